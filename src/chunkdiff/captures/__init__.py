@@ -1,0 +1,6 @@
+"""Tells whether anything that a function can reach has changed since it was recorded."""
+
+from .snapshot import Snapshot
+from .watchlist import Unwatchable
+
+__all__ = ["Snapshot", "Unwatchable"]

@@ -1,0 +1,88 @@
+"""Which names a code object can look up, read straight from its bytecode (`dis` is far slower)."""
+
+import sys
+from functools import lru_cache
+from opcode import cmp_op, hasname, opmap, opname
+from types import CodeType
+from typing import Any, NamedTuple
+
+# These operations keep flags in the low bits of their argument.
+_FLAG_BITS = {
+    "LOAD_GLOBAL": 1,
+    "LOAD_ATTR": int(sys.version_info >= (3, 12)),
+    "LOAD_SUPER_ATTR": 2,
+    "IMPORT_NAME": 2 * (sys.version_info >= (3, 15)),
+    "COMPARE_OP": {(3, 11): 0, (3, 12): 4}.get(sys.version_info[:2], 5),
+}
+_PADDING = {opmap[name] for name in ("CACHE", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES") if name in opmap}
+_NAMING = {opname[op] for op in hasname}
+# Syntax that reaches an attribute without naming it.
+_IMPLIED = {
+    "CONTAINS_OP": "__eq__",
+    "STORE_ATTR": "__setattr__",
+    "DELETE_ATTR": "__delattr__",
+    "MATCH_CLASS": "__dict__",
+}
+
+
+class Names(NamedTuple):
+    globals: tuple[str, ...]
+    attributes: frozenset[str]
+    imports: tuple[tuple[str, int], ...]  # module, and the number of leading dots
+    unseeded: frozenset[str]  # names with any use other than a call on one integer literal
+
+
+@lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    """The names in `code` and in the functions, classes and comprehensions nested in it."""
+    global_names, attributes, imports, unseeded = [], set(), [], set()
+    steps = _instructions(code)
+    for i, (op, arg) in enumerate(steps):
+        if op in _IMPLIED:
+            attributes.add(_IMPLIED[op])
+        if op == "COMPARE_OP" and cmp_op[arg] in ("==", "!="):
+            attributes.add("__eq__")
+        elif op == "IMPORT_NAME":
+            imports.append((code.co_names[arg], steps[i - 2][1]))
+        elif op in _NAMING:
+            name = code.co_names[arg]
+            if "GLOBAL" in op or op.endswith("_NAME"):
+                global_names.append(name)
+            else:
+                attributes.add(name)
+            if not _calls_on_integer(steps[i + 1 : i + 4]):
+                unseeded.add(name)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            nested = names_in(constant)
+            global_names += nested.globals
+            attributes |= nested.attributes
+            imports += nested.imports
+            unseeded |= nested.unseeded
+    return Names(
+        tuple(dict.fromkeys(global_names)), frozenset(attributes), tuple(imports), frozenset(unseeded)
+    )
+
+
+def _instructions(code: CodeType) -> list[tuple[str, Any]]:
+    """Operations and their arguments. Each load of a literal becomes ("LITERAL", its value)."""
+    steps: list[tuple[str, Any]] = []
+    high = 0
+    for number, low in zip(code.co_code[::2], code.co_code[1::2]):
+        if number in _PADDING:
+            high = 0
+            continue
+        op, arg, high = opname[number], high | low, 0
+        if op == "EXTENDED_ARG":
+            high = arg << 8
+        elif op in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            steps.append(("LITERAL", code.co_consts[arg] if op == "LOAD_CONST" else arg))
+        else:
+            steps.append((op, arg >> _FLAG_BITS.get(op, 0)))
+    return steps
+
+
+def _calls_on_integer(steps: list[tuple[str, Any]]) -> bool:
+    if len(steps) < 2 or steps[0][0] != "LITERAL" or type(steps[0][1]) is not int:
+        return False
+    return steps[1] == ("CALL", 1) or steps[2:] == [("CALL_KW", 1)]
