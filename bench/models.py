@@ -106,22 +106,29 @@ def bratu(xp, x):
     return xp.ravel(laplacian + 0.01 * xp.exp(inner))
 
 
-def lorenz_stepper(xp, p):
-    """Ten Runge-Kutta steps on scalars, as a function of the initial state and the parameters."""
-    x, y, z, sigma, rho, beta = (p[i] for i in range(6))
-    dt = 0.01
+LORENZ_STEPS = 10
 
+
+def lorenz_step(x, y, z, sigma, rho, beta, dt=0.01):
     def rates(x, y, z):
         return sigma * (y - x), x * (rho - z) - y, x * y - beta * z
 
-    for _ in range(10):
-        ax, ay, az = rates(x, y, z)
-        bx, by, bz = rates(x + dt / 2 * ax, y + dt / 2 * ay, z + dt / 2 * az)
-        cx, cy, cz = rates(x + dt / 2 * bx, y + dt / 2 * by, z + dt / 2 * bz)
-        dx, dy, dz = rates(x + dt * cx, y + dt * cy, z + dt * cz)
-        x = x + dt / 6 * (ax + 2 * bx + 2 * cx + dx)
-        y = y + dt / 6 * (ay + 2 * by + 2 * cy + dy)
-        z = z + dt / 6 * (az + 2 * bz + 2 * cz + dz)
+    ax, ay, az = rates(x, y, z)
+    bx, by, bz = rates(x + dt / 2 * ax, y + dt / 2 * ay, z + dt / 2 * az)
+    cx, cy, cz = rates(x + dt / 2 * bx, y + dt / 2 * by, z + dt / 2 * bz)
+    dx, dy, dz = rates(x + dt * cx, y + dt * cy, z + dt * cz)
+    return (
+        x + dt / 6 * (ax + 2 * bx + 2 * cx + dx),
+        y + dt / 6 * (ay + 2 * by + 2 * cy + dy),
+        z + dt / 6 * (az + 2 * bz + 2 * cz + dz),
+    )
+
+
+def lorenz_stepper(xp, p):
+    """Runge-Kutta steps on scalars, as a function of the initial state and the parameters."""
+    x, y, z, sigma, rho, beta = (p[i] for i in range(6))
+    for _ in range(LORENZ_STEPS):
+        x, y, z = lorenz_step(x, y, z, sigma, rho, beta)
     return xp.stack([x, y, z])
 
 

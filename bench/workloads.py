@@ -103,6 +103,27 @@ def mlp_loss(d, samples):
     return Workload(f"MLP loss {d}-{2 * d}-4, {samples} samples", models.mlp_loss, flat_weights(d), data)
 
 
+def batch(workload, size):
+    samples = workload.x * (1 + 0.1 * normal(size, *workload.x.shape, seed=7))
+    return replace(workload, name=f"{workload.name}, B = {size:,}", x=samples.astype(workload.x.dtype))
+
+
+def squared_norm(workload):
+    model = workload.model
+    return replace(workload, model=lambda xp, *args: xp.sum(model(xp, *args) ** 2))
+
+
+def along_ray(workload):
+    """The workload at `t * x`, as a function of the scalar `t`."""
+    model, x = workload.model, workload.x
+    return Workload(
+        workload.name,
+        lambda xp, t, x, *rest: model(xp, t * x, *rest),
+        np.ones((), x.dtype),
+        (x, *workload.weights),
+    )
+
+
 CORE = named(
     dense(8),
     dense(128),
@@ -132,6 +153,19 @@ CORE = named(
 )
 
 SETS = {"core": CORE}
+
+# Those whose Jacobians are small enough to take ten thousand at a time.
+SMALL = [
+    CORE[name]
+    for name in (
+        "dense 8",
+        "tanh MLP 8-8-8-8",
+        "GELU MLP 16-32-16",
+        "softmax 32",
+        "curve fit 100x3",
+        "ODE stepper",
+    )
+]
 
 LOSSES = named(
     rosenbrock(100),
