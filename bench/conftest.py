@@ -8,14 +8,13 @@ import pytest
 
 from bench import plan
 
+CHOICE = plan.Choice(**json.loads(os.environ.get(plan.CHOICE_VARIABLE, "{}")))
+
 
 def pytest_generate_tests(metafunc):
     done = plan.read_log(CHOICE.log)
     cells = [case for case in plan.cells(CHOICE) if plan.key(*case) not in done]
     metafunc.parametrize(("table", "row", "label"), cells, ids=[plan.key(*case) for case in cells])
-
-
-CHOICE = plan.Choice(**json.loads(os.environ.get(plan.CHOICE_VARIABLE, "{}")))
 
 
 @pytest.fixture

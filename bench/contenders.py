@@ -5,6 +5,8 @@ chunkdiff's names, and "batched NAME" maps NAME over the rows of `x`. Libraries 
 first use, so a process pays only for those that it times.
 """
 
+import os
+import timeit
 from dataclasses import replace
 from functools import cache, partial
 from types import SimpleNamespace
@@ -113,10 +115,24 @@ def rolled_lorenz_stepper(xp, p):
     return xp.stack(load_jax().lax.fori_loop(0, models.LORENZ_STEPS, step, tuple(p[:3])))
 
 
+def jax_convolution(xp, image, kernel, bias):
+    convolve = partial(load_jax().lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    return xp.tanh(convolve(image[None], kernel, (1, 1), "VALID")[0] + bias)
+
+
+def torch_convolution(xp, image, kernel, bias):
+    return xp.tanh(xp.conv2d(image.permute(2, 0, 1), kernel.permute(3, 2, 0, 1), bias).permute(1, 2, 0))
+
+
+def in_own_idiom(workload, forms):
+    """Where a peer's users would write a model another way, and faster, the peer runs that."""
+    return replace(workload, model=forms.get(workload.model, workload.model))
+
+
 def jax_function(operator, workload):
     xp = load_jax().numpy
-    if workload.model is models.lorenz_stepper:
-        workload = replace(workload, model=rolled_lorenz_stepper)
+    forms = {models.lorenz_stepper: rolled_lorenz_stepper, models.convolution: jax_convolution}
+    workload = in_own_idiom(workload, forms)
     if "special" in workload.tags:
         from jax.scipy import special
 
@@ -138,6 +154,7 @@ def jax(operator, workload):
 def torch(operator, workload):
     import torch
 
+    workload = in_own_idiom(workload, {models.convolution: torch_convolution})
     differing = {"max": torch.amax, "var": partial(torch.var, correction=0), "split": torch.tensor_split}
     f = function(operator, workload, SimpleNamespace(**vars(torch) | differing), torch.from_numpy)
     # PyTorch's forward mode has the larger overhead, so second derivatives run in reverse twice.
@@ -153,6 +170,12 @@ def torch(operator, workload):
         result = transformed(*map(torch.from_numpy, args))
         return tuple(part.numpy() for part in result) if type(result) is tuple else result.numpy()
 
+    def time_with(threads):
+        torch.set_num_threads(threads)
+        return min(timeit.repeat(call, number=1, repeat=3))
+
+    # On small arrays or a busy machine, its threads can cost many times the work.
+    torch.set_num_threads(min((os.cpu_count(), 1), key=time_with))
     return call
 
 

@@ -54,6 +54,32 @@ def elementwise_jacobian(contender, n):
     return lambda: contender("jacobian", workloads.Workload("", model, workloads.normal(n)))().diagonal()
 
 
+def ever_changing(mode, change):
+    """Jacobians of a function whose "path" or whose "captures" are new at every call."""
+    import chunkdiff
+
+    random = np.random.default_rng(0)
+    W, b = workloads.parameters((32, 32), (32,))
+
+    def f(x):
+        for entry in x[:20]:
+            x = np.tanh(W @ x + b) if entry > 0 else np.sin(x)
+        return x
+
+    jacobian = chunkdiff.compile(f).jacobian if mode == "compiled" else partial(chunkdiff.jacobian, f)
+    x = workloads.normal(32)
+
+    def call():
+        # Many at a time, so that the best round cannot dodge an occasional recording.
+        for _ in range(20):
+            changing = x if change == "path" else b
+            changing[:] = random.standard_normal(32)
+            result = jacobian(x)
+        return result
+
+    return call
+
+
 TIMES = np.linspace(0, 14, 2_000)
 PEAKS = np.array([0.5, 0.1, *(p for i in range(6) for p in (1 + i % 3, 2 + 2 * i, 0.4 + 0.05 * i))])
 SPECTRUM = models.peaks(np, PEAKS, TIMES) + 0.05 * workloads.normal(TIMES.size)

@@ -175,6 +175,34 @@ def second_order(_):
     )
 
 
+def edges(_):
+    def extreme_row(name, mode, other, model, *data):
+        ordinary, extreme = (workloads.Workload(name, model, np.ones(1), (t,)) for t in data)
+        cells = {
+            "extreme": Cell(partial(CONTENDERS[mode], "jacobian", extreme)),
+            "ordinary": Cell(partial(CONTENDERS[mode], "jacobian", ordinary), None),
+        }
+        return Row(f"{mode}: {name}", cells, partial(CONTENDERS[other], "jacobian", extreme))
+
+    def changing_row(change):
+        cells = {mode: Cell(partial(jobs.ever_changing, mode, change)) for mode in ("compiled", "direct")}
+        return Row(f"new {change} at every call", cells, cells["direct"].prepare)
+
+    modes = (("direct", "compiled"), ("compiled", "direct"))
+    yield Table(
+        "extremes",
+        "A Jacobian over 20,000 points, on data that underflows or overflows, and on ordinary data.",
+        [extreme_row(name, *pair, *case) for pair in modes for name, case in workloads.EXTREMES.items()],
+        [ratio("extreme", "ordinary")],
+    )
+    yield Table(
+        "fallback",
+        "Twenty Jacobians of a function that no record fits twice.",
+        [changing_row("path"), changing_row("captures")],
+        [ratio("compiled", "direct", at_most=1.5)],
+    )
+
+
 def families(_):
     def buffer_row(stacked, model):
         stack = Cell(partial(contenders.compiled, "jacobian", stacked))
@@ -304,7 +332,7 @@ SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in (
         *(direct, compiled, calls, first_call, startup, second_order),
-        *(families, batched, sparse, solvers, shim, wide),
+        *(edges, families, batched, sparse, solvers, shim, wide),
     )
 }
 

@@ -84,7 +84,7 @@ def measure(benchmark, row, cell, seconds):
     return benchmark.stats["min"], error
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch", "ignore:overflow encountered")
 def test_cell(benchmark, table, row, label, seconds, log):
     benchmark.group = f"{table.name}/{row.name}"
     log(failure="the process crashed or hung")  # The last word only if nothing follows it.

@@ -220,3 +220,15 @@ BUFFERED = {
         "recurrence 20x16", models.recurrence_stacked, normal(16), parameters((16, 16), (16,))
     ): models.recurrence_buffered,
 }
+
+# A model of one parameter, with ordinary data, and with data that takes it to the edge of the range.
+POINTS = np.linspace(1, 2, 20_000)
+EXTREMES = {
+    "Gaussian tails": (lambda xp, p, t: xp.exp(-((t * p) ** 2)), POINTS, 100 * (POINTS - 1)),
+    "saturated sigmoid": (lambda xp, p, t: models.sigmoid(xp, t * p), POINTS, 4000 * (POINTS - 1.5)),
+    "10 extreme quotients": (
+        lambda xp, p, t: (t * p) / (t + t * p),
+        POINTS,
+        np.where(np.arange(POINTS.size) % 2_000, POINTS, 1e-310),
+    ),
+}
