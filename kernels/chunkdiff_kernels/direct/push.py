@@ -1,0 +1,169 @@
+"""Push one or two tangents through an elementwise rule, in all K directions at once."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from chunkdiff_kernels.direct.slopes import BLOCK
+from chunkdiff_kernels.native.chain import cancels, gated, loses_range, scaled
+from chunkdiff_kernels.native.jit import helper, inlined, kernel
+from chunkdiff_kernels.native.lanes import any_nonfinite, mix_rows, scale_row, size_of
+from chunkdiff_kernels.native.memory import (
+    array_data,
+    array_ndim,
+    array_shape,
+    array_strides,
+    at,
+    call,
+    clear,
+    stack,
+    tuple_item,
+    tuple_length,
+    words,
+)
+
+UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(3)
+
+_SLOTS = 8  # arrays that move together: two tangents, the result, up to five operands
+_AXES = 64
+_TABLE = _SLOTS * _AXES
+_FACTORS = 2 * BLOCK
+REAL: Any = None
+
+
+@helper
+def _lay_out(arrays: int, count: int, sizes: Any, steps: Any) -> int:
+    """Broadcast the arrays against the result, innermost axis first, merging axes that run on."""
+    result = tuple_item(arrays, 2)
+    axes = 0
+    for back in range(1, array_ndim(result) + 1):
+        size = array_shape(result)[array_ndim(result) - back]
+        if size == 1:
+            continue
+        runs_on = axes > 0
+        for slot in range(count):
+            array = tuple_item(arrays, slot)
+            axis = array_ndim(array) - back - (slot < 2)
+            step = array_strides(array)[axis] if axis >= 0 and array_shape(array)[axis] > 1 else 0
+            steps[axes * _SLOTS + slot] = step
+            runs_on = runs_on and step == steps[(axes - 1) * _SLOTS + slot] * sizes[axes - 1]
+        if runs_on:
+            sizes[axes - 1] *= size
+        else:
+            sizes[axes] = size
+            axes += 1
+    if axes == 0:
+        sizes[0] = 1
+        for slot in range(count):
+            steps[slot] = 0
+    return max(axes, 1)
+
+
+@inlined
+def _is_tame(gate: Any, slope: Any, watch: int, real: Any) -> bool:
+    """Whether gate * slope can stand for the two, with no care for zeros or range."""
+    if gate == 0:
+        return True
+    if gate == 1 and watch == UNWATCHED:
+        return abs(slope) < np.inf
+    bound = 2.0**400 if size_of(real) == 8 else 2.0**50
+    return 1 / bound < abs(gate) < bound and 1 / bound < abs(slope) < bound
+
+
+@helper
+def _careful_row(out: int, first: Any, second: Any, lanes: int, watch: int, real: Any) -> bool:
+    """One row, lane by lane. Returns whether it needs exact arithmetic."""
+    (gate1, slope1, row1), (gate2, slope2, row2) = first, second
+    suspect = False
+    for lane in range(lanes):
+        t1, t2 = at(row1, real)[lane], at(row2, real)[lane]
+        term1 = scaled(slope1, gated(gate1, t1, real), real)
+        term2 = scaled(slope2, gated(gate2, t2, real), real)
+        at(out, real)[lane] = term1 + term2
+        suspect |= loses_range(gate1, slope1, t1, real) | loses_range(gate2, slope2, t2, real)
+        suspect |= (not abs(term1 + term2) < np.inf) | (
+            (watch == WATCH_CANCELLING) & cancels(term1, term2, real)
+        )
+    return suspect
+
+
+@helper
+def _push_block(
+    out: int, first: Any, second: Any, rows: int, lanes: int, watch: int, suspects: int, real: Any
+) -> bool:
+    (factors1, row1, step1), (factors2, row2, step2) = first, second
+    size = lanes * size_of(real)
+    found = False
+    for row in range(rows):
+        slope1, gate1 = factors1[row], factors1[BLOCK + row]
+        slope2, gate2 = factors2[row], factors2[BLOCK + row]
+        tie = gate1 == 0.5 and gate2 == 0.5
+        done = not tie and _is_tame(gate1, slope1, watch, real) and _is_tame(gate2, slope2, watch, real)
+        if done and gate1 != 0 and gate2 != 0:
+            mix_rows(out, gate1 * slope1, row1, gate2 * slope2, row2, size, real)
+            done = watch == UNWATCHED or (watch == WATCH_RANGE and not any_nonfinite(out, lanes, real))
+        elif done and gate1 == 0 and gate2 == 0:
+            clear(out, size)
+        elif done:
+            weight, source = (gate1 * slope1, row1) if gate2 == 0 else (gate2 * slope2, row2)
+            scale_row(out, weight, source, size, real)
+        if not done:
+            suspect = _careful_row(out, (gate1, slope1, row1), (gate2, slope2, row2), lanes, watch, real)
+            if suspect and watch != UNWATCHED:
+                at(suspects + row, np.uint8)[0] = 1
+                found = True
+        out += size
+        row1 += step1
+        row2 += step2
+    return found
+
+
+def _push(arrays: int, loop1: int, loop2: int, watch: int) -> bool:
+    count = tuple_length(arrays) - 2
+    target = tuple_item(arrays, count)
+    out, lanes = array_data(target), array_shape(target)[array_ndim(target) - 1]
+    suspects = array_data(tuple_item(arrays, count + 1))
+    sizes, index = words(stack(_AXES)), words(stack(_AXES))
+    steps, pointers, block1, block2 = stack(_TABLE), stack(_SLOTS), stack(_FACTORS), stack(_FACTORS)
+    axes = _lay_out(arrays, count, sizes, words(steps))
+    clear(block2, 8 * _FACTORS)  # closed gates, if there is no second tangent
+    runs = 1
+    for axis in range(1, axes):
+        runs *= sizes[axis]
+        index[axis] = 0
+    found = False
+    for _ in range(runs):
+        for start in range(0, sizes[0], BLOCK):
+            rows = min(BLOCK, sizes[0] - start)
+            index[0] = start
+            for slot in range(count):
+                address = array_data(tuple_item(arrays, slot))
+                for axis in range(axes):
+                    address += index[axis] * words(steps)[axis * _SLOTS + slot]
+                words(pointers)[slot] = address
+            call(loop1, pointers + 16, steps + 16, rows, block1)
+            if loop2:
+                call(loop2, pointers + 16, steps + 16, rows, block2)
+            first = (at(block1, REAL), words(pointers)[0], words(steps)[0])
+            second = (at(block2, REAL), words(pointers)[1], words(steps)[1])
+            found |= _push_block(out, first, second, rows, lanes, watch, suspects, REAL)
+            out += rows * lanes * size_of(REAL)
+            suspects += rows
+        for axis in range(1, axes):
+            index[axis] += 1
+            if index[axis] < sizes[axis]:
+                break
+            index[axis] = 0
+    return found
+
+
+@functools.cache
+def push_kernel(dtype: np.dtype) -> Any:
+    """The kernel `push(id(arrays), loop1, loop2, watch)` for one dtype.
+
+    `arrays` is (tangent 1, tangent 2, result, *operands, new tangent, suspects), none of them empty.
+    Tangents have contiguous lanes. With one tangent, pass it twice and 0 for `loop2`. When watching,
+    the kernel marks in `suspects` the entries that need exact arithmetic, and says if there are any.
+    """
+    return kernel(_push, f"push_{dtype.name}", REAL=dtype.type)

@@ -1,0 +1,1 @@
+"""What every kernel needs from numba: cached compilation, raw memory and vector instructions."""

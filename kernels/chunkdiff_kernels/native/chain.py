@@ -1,0 +1,48 @@
+"""The chain rule for one lane, and the tests for when floating point cannot be trusted with it."""
+
+from typing import Any
+
+import numpy as np
+
+from chunkdiff_kernels.native.jit import inlined
+from chunkdiff_kernels.native.lanes import size_of
+
+# An underflow is harmless unless a factor larger than this then magnifies what it lost.
+MAGNIFIES = 2.0**20
+
+
+@inlined
+def smallest(real: Any) -> Any:
+    return real(np.finfo(real).tiny)
+
+
+@inlined
+def scaled(slope: Any, tangent: Any, real: Any) -> Any:
+    """A zero tangent stays zero, whatever the slope."""
+    return real(0) if tangent == 0 else slope * tangent
+
+
+@inlined
+def gated(gate: Any, tangent: Any, real: Any) -> Any:
+    """A closed gate lets nothing through, whatever the tangent."""
+    return real(0) if gate == 0 else scaled(gate, tangent, real)
+
+
+@inlined
+def loses_range(gate: Any, slope: Any, tangent: Any, real: Any) -> bool:
+    """Whether underflow spoils slope * (gate * tangent). A gate of one half is a tie, which adds two of them."""
+    tiny, large = smallest(real), real(MAGNIFIES)
+    through = abs(gate * tangent)
+    lost = (through < tiny) & ((abs(slope) > large) | (gate == real(0.5)))
+    return (gate != 0) & (tangent != 0) & (lost | ((abs(slope) < tiny) & (through > large)))
+
+
+@inlined
+def cancellation(size: int) -> float:
+    """A sum smaller than this share of one term has lost too many digits, for numbers of `size` bytes."""
+    return 2.0**-20 if size == 8 else 2.0**-10
+
+
+@inlined
+def cancels(first: Any, second: Any, real: Any) -> bool:
+    return abs(first + second) < real(cancellation(size_of(real))) * abs(first)

@@ -1,0 +1,60 @@
+"""Compile kernels and cache them on disk."""
+
+import hashlib
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.extending import register_jitable
+
+# Kernels allocate nothing, so they need no reference counting. Of fastmath, only `contract` is safe.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+
+# numba notices edits to a kernel's own file only. This digest, put in its name, covers its helpers too.
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:10]
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Let kernels call `function`. Python can still call it too."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper that is always compiled into its caller."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
+    """A copy of `template` under its own name, with some of its globals replaced.
+
+    numba files and links code by name, and cannot cache a closure over other kernels.
+    """
+    copy = types.FunctionType(
+        template.__code__, template.__globals__ | constants, name, None, template.__closure__
+    )
+    copy.__qualname__ = f"{name}_{_DIGEST}"
+    return copy
+
+
+def kernel(template: Callable[..., Any], name: str = "", **constants: Any) -> Any:
+    """A function that Python calls; it is compiled, or loaded from disk, on first use."""
+    function = variant(template, name or template.__name__, **constants)
+    return _cached(
+        lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS), function
+    )
+
+
+def callback(template: Callable[..., Any], name: str, signature: str, **constants: Any) -> Any:
+    """A function that other kernels call through its `.address`."""
+    function = variant(template, name, **constants)
+    return _cached(lambda cache: numba.cfunc(signature, cache=cache, **_OPTIONS), function)
+
+
+def _cached(decorator: Callable[[bool], Any], function: Callable[..., Any]) -> Any:
+    try:
+        return decorator(True)(function)
+    except RuntimeError:  # no cache folder is writable
+        return decorator(False)(function)

@@ -1,0 +1,67 @@
+"""What an entry of the rule table is, and the words that its slopes are written in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+Factor = Callable[..., Any] | float
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """An elementwise function and its derivative: operand i adds slope * (gate * tangent).
+
+    Slopes and gates are numbers, or functions of the operands and the result. They use ufuncs,
+    operators and `select` only, so one body serves numba, NumPy, nested duals and exact fractions.
+    """
+
+    value: Callable[..., Any]
+    """A ufunc, or a function written in ufuncs."""
+    slopes: tuple[Factor | None, ...]
+    """One for each operand; None where the result does not vary with it."""
+    gates: tuple[Factor | None, ...]
+    """Applied first. A zero gate removes its operand even if the tangent is infinite; a zero slope does not."""
+    jit: bool
+    """Whether numba can compile the slopes. It cannot call SciPy."""
+    replay: bool
+    """Whether entries that leave the range are redone in exact arithmetic."""
+    cancels: bool
+    """Whether entries whose two terms cancel are redone too."""
+
+    @property
+    def name(self) -> str:
+        return self.value.__name__
+
+
+RULES: dict[Callable[..., Any], Rule] = {}
+
+
+def rule(
+    value: Callable[..., Any],
+    *slopes: Factor | None,
+    gates: tuple[Factor | None, ...] = (),
+    jit: bool = True,
+    replay: bool = False,
+    cancels: bool = False,
+) -> None:
+    """Enter a function into the table. With gates alone, every slope is 1."""
+    slopes = slopes or tuple(None if gate is None else 1.0 for gate in gates)
+    RULES[value] = Rule(value, slopes, gates or (None,) * len(slopes), jit, replay or cancels, cancels)
+
+
+def select(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`np.where`, for scalars too. The result may need broadcasting."""
+    if type(condition) is bool or type(condition) is np.bool_:
+        return if_true if condition else if_false
+    return np.where(condition, if_true, if_false)
+
+
+@overload(select)
+def _select(condition: Any, if_true: Any, if_false: Any) -> Any:
+    def on_scalars(condition: Any, if_true: Any, if_false: Any) -> Any:
+        return if_true if condition else if_false
+
+    return on_scalars

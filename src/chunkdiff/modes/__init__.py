@@ -1,0 +1,1 @@
+"""What a primitive means in each mode: forward, taped (for reverse mode and plans), and recorded."""

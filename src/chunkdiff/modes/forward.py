@@ -1,0 +1,186 @@
+"""Forward mode: a value beside its tangent, which has a last axis of K directions."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.modes import exact
+from chunkdiff.modes.differentiated import Differentiated, undefined_where_nan
+from chunkdiff.modes.scalar_tape import ScalarTape
+from chunkdiff.primitives import (
+    ELEMENTWISE,
+    Concatenate,
+    Elementwise,
+    Level,
+    Linear,
+    Opaque,
+    Primitive,
+    Traced,
+    Value,
+    bind,
+    broadcast,
+    cast,
+    detach,
+)
+from chunkdiff_kernels.direct.push import UNWATCHED, WATCH_CANCELLING, WATCH_RANGE, push_kernel
+from chunkdiff_kernels.direct.slopes import slope_loop
+
+Active = list[tuple[int, Value]]  # the operands that vary, each with its tangent
+_NO_SUSPECTS = np.zeros(0, bool)
+
+
+class TooWide(BaseException):
+    """A tangent would pass its level's limit. Not an `Exception`, so that `f` does not catch it."""
+
+    def __init__(self, entries: int) -> None:
+        self.entries = entries
+
+
+class ForwardLevel(Level):
+    def __init__(self, rank: int | None = None, most_entries: float = math.inf) -> None:
+        super().__init__(rank)
+        self.most_entries = most_entries
+        self.tape: ScalarTape | None = None
+        self.widest = 0
+        """The most entries that a tangent has had, which tells an operator what a lane costs."""
+
+
+_BASE = ForwardLevel(0)
+
+
+class Forward(Differentiated):
+    __slots__ = ("tangent",)
+
+    def __init__(self, level: ForwardLevel, primal: Value, tangent: Value) -> None:
+        self.level = level
+        self.primal = primal
+        self.tangent = tangent
+        self.shape = primal.shape
+        self.dtype = primal.dtype
+
+    def is_flat(self) -> bool:
+        return type(self.tangent) is np.ndarray and not isinstance(self.primal, Traced)
+
+    def with_primal(self, primal: Value) -> "Forward":
+        return Forward(self.level, primal, self.tangent)
+
+    def lift(self, value: Value) -> "Forward":
+        return Forward(self.level, value, _zeros(value, self.tangent.shape[-1]))
+
+    def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
+        if type(primitive) is Opaque:
+            return self.through_differential(primitive, args)
+        level, lanes = self.level, self.tangent.shape[-1]
+        primals, active, nested = list(args), [], False
+        for i, arg in enumerate(args):
+            if type(arg) is Forward and arg.level is level:
+                primals[i], tangent = arg.primal, arg.tangent
+                if tangent.shape[-1] != lanes:
+                    raise ValueError(
+                        f"duals with {lanes} and {tangent.shape[-1]} directions cannot be combined"
+                    )
+                if primitive.varies_with(i):
+                    active.append((i, tangent))
+                nested = nested or type(tangent) is not np.ndarray
+            nested = nested or isinstance(primals[i], Traced)
+        out = bind(primitive, *primals) if nested else primitive.evaluate(*primals)
+        if not active:
+            return self.lift_floats(out)
+        entries = math.prod(out.shape)
+        if entries > level.widest:
+            level.widest = entries
+            if entries > level.most_entries:
+                raise TooWide(entries)
+        if isinstance(primitive, Linear):
+            return Forward(level, out, primitive.push(0, active[0][1], primals, out))
+        if type(primitive) is Elementwise:
+            tangent = None if nested else _by_kernel(primitive, active, primals, out)
+            if tangent is None:
+                tangent = _by_slopes(primitive, active, primals, out)
+        elif type(primitive) is Concatenate:
+            given = dict(active)
+            tangent = bind(
+                primitive, *[given[i] if i in given else _zeros(p, lanes) for i, p in enumerate(primals)]
+            )
+        else:
+            with np.errstate(all="ignore"):
+                tangent = functools.reduce(np.add, [primitive.push(i, t, primals, out) for i, t in active])
+        return Forward(level, out, tangent)
+
+
+def hand_built(primal: Value, tangent: Value) -> Forward:
+    """A dual made by the user. All share a base level, or the next one up if their parts are duals."""
+    if not tangent.shape or tangent.shape[:-1] != primal.shape:
+        raise ValueError(
+            f"a primal of shape {primal.shape} needs a tangent of shape {primal.shape} + (K,), not {tangent.shape}; "
+            "for one direction, pass `tangent[..., None]`"
+        )
+    below = [part.level for part in (primal, tangent) if isinstance(part, Differentiated)]
+    level = _BASE
+    if below:
+        top = max(below, key=lambda each: each.rank)
+        level = top.above = top.above or ForwardLevel(top.rank + 1)
+    return Forward(level, primal, cast(tangent, primal.dtype))
+
+
+def _zeros(value: Value, lanes: int) -> np.ndarray:
+    """A constant's tangent: one row of zeros, shared by all entries."""
+    row = np.zeros(lanes, value.dtype)
+    return np.ndarray((*value.shape, lanes), row.dtype, row, strides=(0,) * len(value.shape) + row.strides)
+
+
+def _by_kernel(primitive: Elementwise, active: Active, primals: list[Any], out: Any) -> np.ndarray | None:
+    """The tangent from one numba call, or None for the rare cases that the kernel does not take."""
+    rule, dtype = primitive.rule, out.dtype
+    (i, first), (j, second) = active[0], active[-1]
+    shape = (*out.shape, first.shape[-1])
+    if i == j and rule.slopes[i] == 1 and rule.gates[i] is None:
+        return broadcast(cast(first, dtype), shape)
+    if len(active) > 2 or len(primals) > 3 or dtype.char not in "df" or 0 in shape:
+        return None
+    operands = primals
+    if not rule.jit:
+        if any(rule.gates):
+            return None
+        with np.errstate(all="ignore"):
+            slopes = [primitive.factors(k, primals, out)[1] for k, _ in active]
+        # A product's slopes are its operands, so its loops pass on the slopes that NumPy worked out.
+        operands = [1 if slope is None else slope for slope in (slopes[-1], slopes[0])]
+        primitive, i, j = ELEMENTWISE[np.multiply], 0, len(active) - 1
+    kernel, loop1, loop2, watch = _kernel_for(primitive, i, j, dtype)
+    tangent = np.empty(shape, dtype)
+    suspects = np.zeros(out.shape, bool) if watch else _NO_SUSPECTS
+    operands = [np.asarray(operand, dtype) for operand in operands]
+    arrays = (_rows(first, dtype), _rows(second, dtype), np.asarray(out), *operands, tangent, suspects)
+    if kernel(id(arrays), loop1, loop2, watch):
+        return exact.replay(rule, primals, active, tangent, suspects)
+    return tangent
+
+
+@functools.cache
+def _kernel_for(primitive: Elementwise, i: int, j: int, dtype: np.dtype) -> tuple[Any, int, int, int]:
+    rule = primitive.rule
+    watch = WATCH_CANCELLING if rule.cancels and i != j else WATCH_RANGE if rule.replay else UNWATCHED
+    second = slope_loop(rule, j, dtype).address if i != j else 0
+    return push_kernel(dtype), slope_loop(rule, i, dtype).address, second, watch
+
+
+def _rows(tangent: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if tangent.dtype is dtype and (tangent.strides[-1] == dtype.itemsize or tangent.shape[-1] == 1):
+        return tangent
+    return np.ascontiguousarray(tangent, dtype)
+
+
+def _by_slopes(primitive: Elementwise, active: Active, primals: list[Any], out: Value) -> Value:
+    """The tangent in differentiable operations, so that lower levels see how it was made."""
+    with np.errstate(all="ignore"):
+        terms = [primitive.push(i, tangent, primals, out) for i, tangent in active]
+        tangent = functools.reduce(np.add, terms)
+        if primitive.rule.replay:
+            suspects = exact.suspects(primitive, primals, active, out, terms, tangent)
+            tangent = exact.replay(primitive.rule, primals, active, tangent, suspects)
+        # A recording redoes NaN results direct, so it need not carry this step.
+        return tangent if isinstance(detach(out), Traced) else undefined_where_nan(out, tangent)

@@ -1,0 +1,85 @@
+"""Taped mode: compute values now, and keep each step so that its derivative can be taken later.
+
+Reverse mode walks the steps backwards; compiled plans and sparsity patterns walk them forwards.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.modes.differentiated import Differentiated
+from chunkdiff.primitives import Level, Opaque, Primitive, Value, bind
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One primitive with its operands and result, one level down. An input has no primitive."""
+
+    primitive: Any
+    args: Sequence[Value]
+    out: Value
+    parents: Sequence[tuple[int, "Step"]]
+    """The operands that vary, each with the step that made it."""
+
+
+class Tape(Level):
+    def __init__(self, freeze: Callable[[np.ndarray], np.ndarray] = np.copy) -> None:
+        """`freeze` keeps a constant as it is now, since `f` may overwrite it before the tape is read."""
+        super().__init__()
+        self.freeze = freeze
+        self.steps: list[Step] = []
+
+    def input(self, value: Value) -> "Taped":
+        return Taped(self, value, Step(None, (), value, ()))
+
+    def step_of(self, value: Value) -> Step | None:
+        """The step that made `value`, or None if it is a constant here."""
+        return value.step if type(value) is Taped and value.level is self else None
+
+    def steps_behind(self, outputs: Iterable[Step | None]) -> list[Step]:
+        """The steps that `outputs` depend on, in order, without the inputs."""
+        needed = set(outputs)
+        kept = []
+        for step in reversed(self.steps):
+            if step in needed:
+                kept.append(step)
+                needed.update(parent for _, parent in step.parents)
+        return kept[::-1]
+
+
+class Taped(Differentiated):
+    __slots__ = ("step",)
+
+    def __init__(self, level: Tape, primal: Value, step: Step | None) -> None:
+        self.level = level
+        self.primal = primal
+        self.step = step
+        self.shape = primal.shape
+        self.dtype = primal.dtype
+
+    def with_primal(self, primal: Value) -> "Taped":
+        return Taped(self.level, primal, self.step)
+
+    def lift(self, value: Value) -> "Taped":
+        return Taped(self.level, value, None)
+
+    def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
+        if type(primitive) is Opaque:
+            return self.through_differential(primitive, args)
+        level = self.level
+        primals, parents = list(args), []
+        for i, arg in enumerate(args):
+            if type(arg) is Taped and arg.level is level:
+                primals[i] = arg.primal
+                if arg.step is not None and primitive.varies_with(i):
+                    parents.append((i, arg.step))
+            elif isinstance(arg, np.ndarray):
+                primals[i] = level.freeze(arg)
+        out = bind(primitive, *primals)
+        if not parents:
+            return self.lift_floats(out)
+        step = Step(primitive, primals, out, parents)
+        level.steps.append(step)
+        return Taped(level, out, step)

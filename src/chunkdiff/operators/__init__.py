@@ -1,0 +1,1 @@
+"""The operators, run direct: seed the inputs, run passes of `f`, and collect the results."""

@@ -1,0 +1,64 @@
+"""The keywords that operators share."""
+
+import numbers
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+
+
+class Keywords(TypedDict, total=False):
+    wrt: int | tuple[int, ...]
+    chunk: int | None
+    out: np.ndarray | None
+    has_aux: bool
+    batched: bool | tuple[int, ...]
+    threads: int | None
+    progress: bool
+    executor: Executor | None
+
+
+@dataclass(slots=True)
+class Options:
+    wrt: int | tuple[int, ...] = 0
+    chunk: int | None = None
+    out: np.ndarray | None = None
+    has_aux: bool = False
+    batched: bool | tuple[int, ...] = False
+    threads: int | None = None
+    progress: bool = False
+    executor: Executor | None = None
+    order: int = 1
+    push: Callable[..., Any] | None = None
+    """Not for users: what stands in for the passes while a compiled plan is made."""
+
+    def __post_init__(self) -> None:
+        for name, count in (("chunk", self.chunk), ("threads", self.threads), ("order", self.order)):
+            if count is not None and not (is_integer(count) and count > 0):
+                error = ValueError if isinstance(count, numbers.Real) else TypeError
+                raise error(f"{name} must be a positive integer, not {count!r}")
+        if self.out is not None and not (
+            type(self.out) in (np.ndarray, np.memmap)
+            and self.out.dtype.kind == "f"
+            and self.out.flags.writeable
+        ):
+            raise TypeError("out must be a writable NumPy array of floats")
+
+
+def is_integer(x: Any) -> bool:
+    return type(x) is int or isinstance(x, np.integer)
+
+
+def argument_positions(name: str, chosen: Any, count: int) -> tuple[int, ...]:
+    """A keyword that names one or several of `count` arguments, as distinct positions from 0."""
+    listed = chosen if isinstance(chosen, tuple) else (chosen,)
+    if not listed or not all(map(is_integer, listed)):
+        raise TypeError(f"{name} must be an argument's position, or a tuple of them, not {chosen!r}")
+    if not all(-count <= position < count for position in listed):
+        raise ValueError(f"{name}={chosen!r} is out of range: f is given {count} positional argument(s)")
+    found = tuple([int(position) % count for position in listed])
+    if len(set(found)) < len(found):
+        raise ValueError(f"{name}={chosen!r} names an argument twice")
+    return found

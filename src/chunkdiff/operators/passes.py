@@ -1,0 +1,163 @@
+"""Forward passes: push directions through `f`, K at a time."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.face.array import floating
+from chunkdiff.modes.differentiated import undefined_where_nan
+from chunkdiff.modes.forward import Forward, ForwardLevel, TooWide
+from chunkdiff.modes.scalar_tape import ScalarTape
+from chunkdiff.operators.jobs import check_out, destination, each_result, progress_bar, require_room
+from chunkdiff.operators.options import Options
+from chunkdiff.operators.problem import Outcome, Problem
+from chunkdiff.primitives import Traced, Value, cast, concatenate, concrete, index, reshape
+
+# Entries in the largest tangent. A pass in Python costs more than a wide one, until tangents leave the cache.
+_COMFORTABLE = 1 << 17
+_AT_MOST = 1 << 22
+_FEWEST_LANES = 16
+_MANY_INPUTS = 20_000
+
+Pushed = tuple[Outcome, list[Value]]  # a run of f, and a (size, directions) matrix for each of its results
+
+
+def push(problem: Problem, directions: Sequence[Value] | None, options: Options) -> Pushed:
+    """Push `directions`, one array of shape `x.shape + (K,)` for each input; or all unit directions."""
+    if options.push is not None:
+        return options.push(problem, directions)
+    if directions is None:
+        return push_columns(problem, np.arange(problem.x.spans()[-1][1] if problem.x.values else 0), options)
+    lanes = directions[0].shape[-1]
+    if options.chunk is None or options.chunk >= lanes:
+        return one_pass(problem, directions)
+    cuts = [(..., slice(start, start + options.chunk)) for start in range(0, lanes, options.chunk)]
+    return _collect(
+        (one_pass(problem, [index(each, cut) for each in directions]) for cut in cuts), lanes, options
+    )
+
+
+def one_pass(problem: Problem, seeds: Sequence[Value], limit: float = math.inf) -> Pushed:
+    lanes = seeds[0].shape[-1] if seeds else 0
+    for light in (lanes > 0, False):
+        with ForwardLevel(most_entries=limit / max(lanes, 1)) as level:
+            level.tape = ScalarTape(level, lanes) if light else None
+            inputs = [Forward(level, x, cast(seed, x.dtype)) for x, seed in zip(problem.x.values, seeds)]
+            outcome = problem.run(level, inputs)
+        tape, level.tape = level.tape, None  # a cycle would keep every tangent alive
+        if tape is None or not tape.spoiled:
+            break
+    return outcome, [_matrix(problem, outcome, y, lanes) for y in outcome.y.values]
+
+
+def _matrix(problem: Problem, outcome: Outcome, y: Value, lanes: int) -> Value:
+    shape = (math.prod(y.shape), lanes)
+    if type(y) is Forward and y.level is outcome.level:
+        return reshape(undefined_where_nan(y.primal, y.tangent), shape)
+    return np.zeros(shape, constant_dtype(problem, y))
+
+
+def constant_dtype(problem: Problem, y: Value) -> np.dtype:
+    """The dtype of the zero derivative of a result that ignores the inputs."""
+    return problem.x.values[0].dtype if problem.x.values and not y.shape else floating(y.dtype)
+
+
+def _unit_pass(problem: Problem, columns: np.ndarray, limit: float = math.inf) -> Pushed:
+    seeds = []
+    for x, (start, stop) in zip(problem.x.values, problem.x.spans()):
+        seed = np.zeros((stop - start, len(columns)), x.dtype)
+        first, last = columns.searchsorted((start, stop))
+        seed[columns[first:last] - start, np.arange(first, last)] = 1
+        seeds.append(seed.reshape(*x.shape, len(columns)))
+    return one_pass(problem, seeds, limit)
+
+
+def _remote_pass(problem: Problem, columns: np.ndarray) -> Pushed:
+    outcome, matrices = _unit_pass(problem, columns)
+    return outcome.without_level(), matrices
+
+
+def default_lanes(widest: int) -> int:
+    widest = max(widest, 1)
+    return max(_COMFORTABLE // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+
+
+def _even_split(columns: np.ndarray, lanes: int) -> list[np.ndarray]:
+    """ceil(n / K) passes of nearly equal width: 13 by 12 is 7 + 6."""
+    return [columns] if len(columns) <= lanes else np.array_split(columns, -(-len(columns) // lanes))
+
+
+def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pushed:
+    """The Jacobian's `columns`, which are sorted."""
+    count = len(columns)
+    if count > _MANY_INPUTS and options.out is None:
+        with ForwardLevel() as level:  # see the result's size before any work on it
+            for y in problem.run(level, problem.x.values).y.values:
+                require_room((math.prod(y.shape), count), floating(y.dtype))
+    lanes = options.chunk or default_lanes(max([math.prod(x.shape) for x in problem.x.values], default=1))
+    while True:
+        first = _even_split(columns, lanes)[0]
+        try:
+            pushed = _unit_pass(problem, first, math.inf if options.chunk or len(first) < 2 else _AT_MOST)
+            break
+        except TooWide as error:
+            lanes = min(default_lanes(error.entries), len(first) // 2)
+    outcome = pushed[0]
+    check_out(options.out, jacobian_shape(problem, outcome))
+    if len(first) == count and not options.progress:
+        return pushed
+    lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes)  # type: ignore[attr-defined]
+    rest = _even_split(columns[len(first) :], lanes) if len(first) < count else []
+    work = functools.partial(_unit_pass if options.executor is None else _remote_pass, problem)
+
+    def passes() -> Iterator[Pushed]:
+        with progress_bar(options, 1 + len(rest), "pass") as advance:
+            advance(1)
+            yield pushed
+            for each in each_result(work, rest, options):
+                advance(1)
+                yield each
+
+    return _collect(passes(), count, options)
+
+
+def jacobian_shape(problem: Problem, outcome: Outcome) -> tuple[int, ...] | None:
+    is_array = problem.x.spec is None and outcome.y.spec is None
+    return outcome.y.values[0].shape + problem.x.values[0].shape if is_array else None
+
+
+def _collect(passes: Iterator[Pushed], count: int, options: Options) -> Pushed:
+    outcome, parts = next(passes)
+    if any(isinstance(part, Traced) for part in parts):
+        columns = [parts, *[_checked(outcome, *each) for each in passes]]
+        return outcome, [concatenate(each, 1) for each in zip(*columns)]
+    matrices = [destination((len(part), count), part.dtype, options.out) for part in parts]
+    start = 0
+    while True:
+        stop = start + (parts[0].shape[1] if parts else 0)
+        for matrix, part in zip(matrices, parts):
+            matrix[:, start:stop] = part
+        start, following = stop, next(passes, None)
+        if following is None:
+            return outcome, matrices
+        parts = _checked(outcome, *following)
+
+
+def _checked(first: Outcome, other: Outcome, matrices: list[Value]) -> list[Value]:
+    for ours, theirs in zip(first.y.values, other.y.values):
+        if not _same_but_for_rounding(np.asarray(concrete(ours)), np.asarray(concrete(theirs))):
+            raise RuntimeError(
+                "f gave different values in two passes at the same x, so the columns would not belong together; "
+                "fix its random numbers or counters, or pass chunk=x.size to make one pass"
+            )
+    return matrices
+
+
+def _same_but_for_rounding(a: Any, b: Any) -> bool:
+    if a.shape != b.shape or a.tobytes() == b.tobytes():
+        return a.shape == b.shape
+    precision = 64 * np.finfo(floating(a.dtype)).eps  # another machine's BLAS may round differently
+    return np.allclose(a, b, precision, precision * np.abs(a[np.isfinite(a)]).max(initial=0), equal_nan=True)

@@ -1,0 +1,83 @@
+"""The matrix product, to which every contraction is lowered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.primitives.rearrange import cast, index, reshape, transpose, unbroadcast
+from chunkdiff.primitives.traced import Primitive, Value, bind
+
+_REDO_BLOCK = 1 << 20  # products held at once while entries are redone
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Matmul(Primitive):
+    """`a @ b` for operands of one dtype and at least two axes.
+
+    An operand marked as a tangent keeps its zeros, even against an infinity or a NaN.
+    """
+
+    left_is_tangent: bool = False
+    right_is_tangent: bool = False
+
+    def evaluate(self, a: Any, b: Any) -> Any:
+        out = np.matmul(a, b)
+        if (self.left_is_tangent or self.right_is_tangent) and not np.isfinite(out).all():
+            self._redo(out, a, b)
+        return out
+
+    def _redo(self, out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+        a = np.broadcast_to(a, out.shape[:-2] + a.shape[-2:])
+        b = np.broadcast_to(b, out.shape[:-2] + b.shape[-2:]).swapaxes(-1, -2)
+        entries = np.argwhere(~np.isfinite(out))
+        for block in np.array_split(entries, 1 + len(entries) * a.shape[-1] // _REDO_BLOCK):
+            *batch, i, j = block.T
+            left, right = a[(*batch, i)], b[(*batch, j)]
+            dead = ((left == 0) & self.left_is_tangent) | ((right == 0) & self.right_is_tangent)
+            out[(*batch, i, j)] = np.where(dead, 0, left * right).sum(-1)
+
+    def _derivative(self, tangent_left: bool, other: int, out: Value) -> "Matmul":
+        """The product of a tangent with operand `other`."""
+        if type(out) is np.ndarray and np.isfinite(out).all():
+            return Matmul()  # a finite result had finite operands
+        inherited = self.right_is_tangent if other else self.left_is_tangent
+        return Matmul(True, inherited) if tangent_left else Matmul(inherited, True)
+
+    def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
+        *batch, rows, columns, lanes = tangent.shape
+        if operand == 1:
+            wide = reshape(tangent, (*batch, rows, columns * lanes))
+            product = bind(self._derivative(False, 0, out), args[0], wide)
+        elif lanes == 1:
+            product = bind(self._derivative(True, 1, out), reshape(tangent, tangent.shape[:-1]), args[1])
+        else:
+            for_each_row = index(flipped(args[1]), (..., None, slice(None), slice(None)))
+            product = bind(self._derivative(False, 1, out), for_each_row, tangent)
+        return reshape(product, (*out.shape, lanes))
+
+    def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
+        product = self._derivative(operand == 0, 1 - operand, out)
+        a, b = (cotangent, flipped(args[1])) if operand == 0 else (flipped(args[0]), cotangent)
+        return unbroadcast(bind(product, a, b), args[operand].shape)
+
+
+def flipped(x: Value) -> Value:
+    """`x` with its last two axes swapped."""
+    last = len(x.shape) - 1
+    return transpose(x, (*range(last - 1), last, last - 1))
+
+
+def matmul(a: Value, b: Value) -> Value:
+    """`a @ b` as NumPy means it, for vectors and for any dtypes too."""
+    if not a.shape or not b.shape or a.shape[-1] != b.shape[max(len(b.shape) - 2, 0)]:
+        raise ValueError(f"matmul: shapes {a.shape} and {b.shape} do not align")
+    if a.dtype is not b.dtype:
+        dtype = np.result_type(a.dtype, b.dtype)
+        a, b = cast(a, dtype), cast(b, dtype)
+    left_vector, right_vector = len(a.shape) == 1, len(b.shape) == 1
+    left = reshape(a, (1, *a.shape)) if left_vector else a
+    out = bind(Matmul(), left, reshape(b, (*b.shape, 1)) if right_vector else b)
+    *batch, rows, columns = out.shape
+    return reshape(out, (*batch, *[rows] * (not left_vector), *[columns] * (not right_vector)))

@@ -1,0 +1,141 @@
+"""Levels, traced values, and `bind`, which hands a primitive to the highest level among its operands."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+Value = Any  # a plain array, a number or a Traced
+Shape = tuple[int, ...]
+
+# Hand-built duals take the ranks in the gaps, just above the level of their parts.
+_RANKS = itertools.count(1 << 10, 1 << 10)
+
+
+class Level:
+    """One perturbation. A later level ranks higher, and sees the lower ones as constants."""
+
+    def __init__(self, rank: int | None = None) -> None:
+        self.rank = next(_RANKS) if rank is None else rank
+        self.closed = False
+        self.above: Any = None
+        """The level of hand-built duals whose parts are at this one."""
+        self.escaped: Exception | None = None
+        """Set when one of its values was asked to become a plain number or array."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.closed = True
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise TypeError(
+                "a dual outlived the call that made it and has met another one; "
+                "store `chunkdiff.detach(value)` instead, or return the value from the function"
+            )
+
+
+class Primitive:
+    """A pure operation. Those with a derivative say how it moves tangents and cotangents."""
+
+    __slots__ = ()
+
+    def evaluate(self, *args: Any) -> Any:
+        """The result for plain operands."""
+        raise NotImplementedError
+
+    def varies_with(self, operand: int) -> bool:
+        return True
+
+    def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
+        """One operand's share of the result's tangent. Tangents carry a last axis of K directions."""
+        raise NotImplementedError
+
+    def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
+        """The transpose of `push`, for one direction."""
+        raise NotImplementedError
+
+
+class Linear(Primitive):
+    """Linear in its first operand, so it is its own rule. Further operands are indices."""
+
+    __slots__ = ()
+
+    def widened(self, lanes: int) -> "Linear":
+        """The same operation on an array with one more axis at the end."""
+        return self
+
+    def varies_with(self, operand: int) -> bool:
+        return operand == 0
+
+    def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
+        return bind(self.widened(tangent.shape[-1]), tangent, *args[1:])
+
+
+ELEMENTWISE: dict[Callable[..., Any], Any] = {}
+"""The primitive of each function in the rule table."""
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A value that some mode is following. It takes ufuncs and operators, so slopes can run on it."""
+
+    __slots__ = ("dtype", "level", "primal", "shape")
+    level: Any
+    primal: Value  # the same value, one level down
+    shape: Shape
+    dtype: np.dtype
+    differentiated = True
+
+    def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
+        """Apply `primitive`, given that no operand has a higher level than this one."""
+        raise NotImplementedError
+
+    def lift(self, value: Value) -> Value:
+        """`value` as a constant of this level."""
+        raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Value) -> Value:  # type: ignore[override]
+        return bind(ELEMENTWISE[ufunc], *args)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Value:
+        return bind(ELEMENTWISE[function], *args)
+
+
+def bind(primitive: Primitive, *args: Value) -> Value:
+    top = None
+    for arg in args:
+        if isinstance(arg, Traced):
+            if top is None:
+                top = arg
+            elif arg.level is not top.level:
+                arg.level.check_open()
+                top.level.check_open()
+                if arg.level.rank > top.level.rank:
+                    top = arg
+    return primitive.evaluate(*args) if top is None else top.process(primitive, args)
+
+
+def detach(value: Value) -> Value:
+    """`value` without any of its derivatives. It may still be recorded."""
+    while isinstance(value, Traced) and value.differentiated:
+        value = value.primal
+    return value
+
+
+def concrete(value: Value) -> Any:
+    """The numbers under all levels. A recording does not notice this look, so it must not steer `f`."""
+    while isinstance(value, Traced):
+        value = value.primal
+    return value
+
+
+def shape_of(value: Value) -> Shape:
+    return getattr(value, "shape", ())
+
+
+def dtype_of(value: Value) -> np.dtype:
+    return value.dtype if hasattr(value, "dtype") else np.dtype(type(value))
