@@ -1,5 +1,6 @@
 """Compile kernels and cache them on disk."""
 
+import functools
 import hashlib
 import types
 from collections.abc import Callable
@@ -12,9 +13,14 @@ from numba.extending import register_jitable
 # Kernels allocate nothing, so they need no reference counting. Of fastmath, only `contract` is safe.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 
-# numba notices edits to a kernel's own file only. This digest, put in its name, covers its helpers too.
-_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:10]
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    """numba notices edits to a kernel's own file only. This, put in its name, covers its helpers too."""
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    if folder.name == "direct":  # these kernels hold the slopes
+        sources += sorted(folder.with_name("rules").glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -35,7 +41,7 @@ def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
     copy = types.FunctionType(
         template.__code__, template.__globals__ | constants, name, None, template.__closure__
     )
-    copy.__qualname__ = f"{name}_{_DIGEST}"
+    copy.__qualname__ = f"{name}_{_digest(Path(template.__code__.co_filename).parent)}"
     return copy
 
 
