@@ -1,14 +1,12 @@
 """The activations of neural networks. Sigmoid is SciPy's `expit`."""
 
-import math
 from typing import Any
 
 import numpy as np
 import scipy.special as sp
 
+from chunkdiff_kernels.rules.normal import density
 from chunkdiff_kernels.rules.rule import rule, select
-
-_DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 
 
 def _finite(x: Any) -> Any:
@@ -40,4 +38,4 @@ rule(relu, gates=(lambda x, out: x > 0,))
 rule(sp.expit, lambda x, out: np.square(0.5 / np.cosh(0.5 * x)))
 rule(softplus, lambda x, out: sp.expit(x), jit=False)
 rule(silu, lambda x, out: sp.expit(x) * (1 + _finite(x) * sp.expit(-x)), jit=False)
-rule(gelu, lambda x, out: sp.ndtr(x) + _finite(x) * _DENSITY_AT_ZERO * np.exp(-0.5 * x * x), jit=False)
+rule(gelu, lambda x, out: sp.ndtr(x) + _finite(x) * density(x), jit=False)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.special as sp
 
 from chunkdiff_kernels.native.jit import helper
 from chunkdiff_kernels.rules.rule import rule, select
@@ -26,7 +27,8 @@ rule(np.divide, 1.0, lambda x, y, out: -out, gates=(lambda x, y, out: 1 / y,) * 
 rule(np.reciprocal, lambda x, out: -out, gates=(lambda x, out: out,), replay=True)
 
 rule(np.sqrt, gates=(lambda x, out: select(x == 0, 0.0, 0.5 / out),))
-rule(np.cbrt, lambda x, out: 1 / (3 * out * out))
+for cbrt in (np.cbrt, sp.cbrt):
+    rule(cbrt, lambda x, out: 1 / (3 * out * out))
 
 
 @helper

@@ -48,7 +48,9 @@ def _gap(x: Any, y: Any) -> Any:
 
 
 rule(np.exp, lambda x, out: out)
-rule(np.exp2, lambda x, out: LN2 * out)
+for exp2 in (np.exp2, sp.exp2):
+    rule(exp2, lambda x, out: LN2 * out)
+rule(sp.exp10, lambda x, out: LN10 * out)
 for expm1 in (np.expm1, sp.expm1):
     rule(expm1, lambda x, out: np.exp(x))
 for log1p in (np.log1p, sp.log1p):
@@ -65,7 +67,11 @@ rule(
 )
 
 rule(np.sin, lambda x, out: np.cos(x))
-rule(np.cos, lambda x, out: -np.sin(x))
+for cos in (np.cos, sp.cosm1):
+    rule(cos, lambda x, out: -np.sin(x))
+rule(sp.sindg, lambda x, out: math.pi / 180 * sp.cosdg(x), jit=False)
+rule(sp.cosdg, lambda x, out: -math.pi / 180 * sp.sindg(x), jit=False)
+rule(sp.tandg, lambda x, out: math.pi / 180 * (1 + out * out))
 rule(np.tan, lambda x, out: 1 + out * out)
 rule(np.arcsin, lambda x, out: 1 / np.sqrt(_one_minus_square(x)))
 rule(np.arccos, lambda x, out: -1 / np.sqrt(_one_minus_square(x)))

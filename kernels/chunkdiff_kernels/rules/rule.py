@@ -65,3 +65,33 @@ def _select(condition: Any, if_true: Any, if_false: Any) -> Any:
         return if_true if condition else if_false
 
     return on_scalars
+
+
+def branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`select` for costly formulas: one that no entry needs is not worked out. Not for numba."""
+    if type(condition) in (bool, np.bool_, np.ndarray):
+        if np.all(condition):
+            return if_true()
+        if not np.any(condition):
+            return if_false()
+    return np.where(condition, if_true(), if_false())
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """The slope of a parameter whose derivative exists but has no formula here. Using it raises."""
+
+    function: str
+    parameter: str
+
+    def __call__(self, *operands: Any) -> Any:
+        raise TypeError(
+            f"scipy.special.{self.function} has no derivative in its parameter `{self.parameter}`: pass a constant, "
+            "`chunkdiff.detach` it on purpose, or give the function a rule with `chunkdiff.custom_rule`"
+        )
+
+
+def rule_in_last(value: np.ufunc, parameters: str, slope: Factor) -> None:
+    """Enter a SciPy function that is differentiable in its last operand. `parameters` names the others."""
+    name = value.__name__.lstrip("_")
+    rule(value, *[Unavailable(name, parameter) for parameter in parameters.split()], slope, jit=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from chunkdiff.primitives.rearrange import broadcast, cast, index, unbroadcast
 from chunkdiff.primitives.traced import ELEMENTWISE, Primitive, Value, bind, dtype_of, shape_of
-from chunkdiff_kernels.rules import RULES, Factor, Rule, arithmetic
+from chunkdiff_kernels.rules import RULES, Factor, Rule, Unavailable, arithmetic
 
 
 class Elementwise(Primitive):
@@ -34,7 +34,9 @@ class Elementwise(Primitive):
         return _factor(gate, args, out), _factor(slope, args, out)
 
     def _needs_cast(self, operand: int, arg: Value, dtype: np.dtype) -> bool:
-        return getattr(arg, "dtype", None) is not dtype and self.varies_with(operand)
+        # A degree stays an integer, which selects SciPy's recurrences.
+        is_parameter = type(self.rule.slopes[operand]) is Unavailable
+        return getattr(arg, "dtype", None) is not dtype and self.varies_with(operand) and not is_parameter
 
     def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
         gate, slope = (widen(factor) for factor in self.factors(operand, args, out))
