@@ -64,3 +64,16 @@ def hessian(f: Function, *args: Any, **keywords: Unpack[Keywords]) -> Any:
 def hvp(f: Function, x: Any, v: Any, *args: Any, **keywords: Unpack[Keywords]) -> Any:
     """`H v`, at a small multiple of the cost of `f`. `x` goes among `args` at `wrt`."""
     return _apply(table.HVP, f, (x, v, *args), keywords)
+
+
+def sparse_jacobian(f: Function, *args: Any, pattern: Any = None, **keywords: Unpack[Keywords]) -> Any:
+    """The Jacobian as a `csr_array` of shape `(y.size, x.size)`, from one direction for each colour.
+
+    The structural pattern is found from `f`, unless a sparse matrix or an array gives it as `pattern`.
+    """
+    return _apply(table.SPARSE_JACOBIAN, f, args, {"pattern": pattern, **keywords})
+
+
+def sparse_hessian(f: Function, *args: Any, pattern: Any = None, **keywords: Unpack[Keywords]) -> Any:
+    """The Hessian of a scalar `f(*args)` as a symmetric `csr_array`. One triangle is enough for `pattern`."""
+    return _apply(table.SPARSE_HESSIAN, f, args, {"pattern": pattern, **keywords})

@@ -43,10 +43,12 @@ def suspects(
     tangent: Value,
 ) -> Value:
     """The entries of a nested tangent at which some product of coefficients may have left the range."""
+    if 0 in tangent.shape:
+        return False
     factors = [factor for i, _ in active for factor in primitive.factors(i, primals, out)]
     parts = [(len(path), array) for value in (*primals, *factors) for path, array in coefficients(value)]
     parts += [(len(path) + 1, array) for _, value in active for path, array in coefficients(value)]
-    sizes = [(lanes, abs(cast(array, out.dtype))) for lanes, array in parts]
+    sizes = [(lanes, abs(cast(array, out.dtype))) for lanes, array in parts if 0 not in shape_of(array)]
     largest = functools.reduce(np.fmax, [per_entry(np.fmax, size, lanes) for lanes, size in sizes])
     nonzero = [per_entry(np.fmin, np.where(size == 0, 1, size), lanes) for lanes, size in sizes]
     smallest = functools.reduce(np.fmin, nonzero)
@@ -100,7 +102,9 @@ def replay(
 
     masks = list(itertools.product((False, True), repeat=len(levels)))
     paths = [tuple(itertools.compress(levels, mask)) for mask in masks]
-    for entry, directions in itertools.product(np.argwhere(where), np.ndindex(*map(lanes.get, levels))):
+    for entry, directions in itertools.product(
+        np.argwhere(where), np.ndindex(*[lanes[level] for level in levels])
+    ):
         keys = [(*entry, *itertools.compress(directions, mask)) for mask in masks]
         exact = redo(
             tuple(tuple(float(o[p][k]) if p in o else 0.0 for p, k in zip(paths, keys)) for o in operands)

@@ -31,6 +31,7 @@ class Options:
     progress: bool = False
     executor: Executor | None = None
     order: int = 1
+    pattern: Any = None
     push: Callable[..., Any] | None = None
     """Not for users: what stands in for the passes while a compiled plan is made."""
 

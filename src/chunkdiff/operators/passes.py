@@ -1,8 +1,9 @@
 """Forward passes: push directions through `f`, K at a time."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _FEWEST_LANES = 16
 _MANY_INPUTS = 20_000
 
 Pushed = tuple[Outcome, list[Value]]  # a run of f, and a (size, directions) matrix for each of its results
+Pass = Callable[[Problem, Any], Pushed]
 
 
 def push(problem: Problem, directions: Sequence[Value] | None, options: Options) -> Pushed:
@@ -31,13 +33,13 @@ def push(problem: Problem, directions: Sequence[Value] | None, options: Options)
         return options.push(problem, directions)
     if directions is None:
         return push_columns(problem, np.arange(problem.x.spans()[-1][1] if problem.x.values else 0), options)
-    lanes = directions[0].shape[-1]
-    if options.chunk is None or options.chunk >= lanes:
+    lanes = directions[0].shape[-1] if directions else 0
+    chunk = options.chunk or max(lanes, 1)
+    if chunk >= lanes and not options.progress:
         return one_pass(problem, directions)
-    cuts = [(..., slice(start, start + options.chunk)) for start in range(0, lanes, options.chunk)]
-    return _collect(
-        (one_pass(problem, [index(each, cut) for each in directions]) for cut in cuts), lanes, options
-    )
+    cuts = [(..., slice(start, start + chunk)) for start in range(0, max(lanes, 1), chunk)]
+    first, *rest = [[index(each, cut) for each in directions] for cut in cuts]
+    return _collect(_passes(one_pass(problem, first), one_pass, problem, rest, options), lanes, options)
 
 
 def one_pass(problem: Problem, seeds: Sequence[Value], limit: float = math.inf) -> Pushed:
@@ -75,9 +77,22 @@ def _unit_pass(problem: Problem, columns: np.ndarray, limit: float = math.inf) -
     return one_pass(problem, seeds, limit)
 
 
-def _remote_pass(problem: Problem, columns: np.ndarray) -> Pushed:
-    outcome, matrices = _unit_pass(problem, columns)
+def _remote_pass(run: Pass, problem: Problem, task: Any) -> Pushed:
+    outcome, matrices = run(problem, task)
     return outcome.without_level(), matrices
+
+
+def _passes(
+    first: Pushed, run: Pass, problem: Problem, rest: list[Any], options: Options
+) -> Iterator[Pushed]:
+    """`first`, which ran here to give the shapes and `aux`, and then a pass for each of `rest`."""
+    work = functools.partial(
+        run if options.executor is None else functools.partial(_remote_pass, run), problem
+    )
+    with progress_bar(options, 1 + len(rest), "pass") as advance:
+        for each in itertools.chain([first], each_result(work, rest, options)):
+            advance(1)
+            yield each
 
 
 def default_lanes(widest: int) -> int:
@@ -111,17 +126,7 @@ def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pus
         return pushed
     lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes)  # type: ignore[attr-defined]
     rest = _even_split(columns[len(first) :], lanes) if len(first) < count else []
-    work = functools.partial(_unit_pass if options.executor is None else _remote_pass, problem)
-
-    def passes() -> Iterator[Pushed]:
-        with progress_bar(options, 1 + len(rest), "pass") as advance:
-            advance(1)
-            yield pushed
-            for each in each_result(work, rest, options):
-                advance(1)
-                yield each
-
-    return _collect(passes(), count, options)
+    return _collect(_passes(pushed, _unit_pass, problem, rest, options), count, options)
 
 
 def jacobian_shape(problem: Problem, outcome: Outcome) -> tuple[int, ...] | None:
@@ -150,7 +155,7 @@ def _checked(first: Outcome, other: Outcome, matrices: list[Value]) -> list[Valu
     for ours, theirs in zip(first.y.values, other.y.values):
         if not _same_but_for_rounding(np.asarray(concrete(ours)), np.asarray(concrete(theirs))):
             raise RuntimeError(
-                "f gave different values in two passes at the same x, so the columns would not belong together; "
+                "f gave different values in two passes at the same x, so their columns do not match; "
                 "fix its random numbers or counters, or pass chunk=x.size to make one pass"
             )
     return matrices

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chunkdiff.operators import forward, reverse
+from chunkdiff.operators import forward, reverse, sparse
 from chunkdiff.operators.batches import Batch, run_batched
 from chunkdiff.operators.jobs import blas
 from chunkdiff.operators.options import Options, argument_positions
@@ -74,3 +74,6 @@ VALUE_AND_GRADIENT = Operator(reverse.value_and_gradient, keywords=_DENSE, main=
 VJP = Operator(reverse.vjp, 2)
 HESSIAN = Operator(reverse.hessian, keywords=_DENSE)
 HVP = Operator(reverse.hvp, 2)
+_SPARSE = _COMMON - {"batched"} | {"pattern"}
+SPARSE_JACOBIAN = Operator(sparse.sparse_jacobian, keywords=_SPARSE)
+SPARSE_HESSIAN = Operator(sparse.sparse_hessian, keywords=_SPARSE)

@@ -1,0 +1,1 @@
+"""Graph loops for sparse derivatives: which inputs reach each output, and greedy colouring."""
