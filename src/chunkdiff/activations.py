@@ -4,14 +4,19 @@ from typing import Any
 
 import scipy.special as sp
 
-from chunkdiff.face.array import DualArray, floating, unwrap_array, wrap
-from chunkdiff.primitives import Traced, apply, cast
+from chunkdiff.face.array import DualArray, floating, unwrap, unwrap_array, wrap
+from chunkdiff.face.functions import softmax as normalisers
+from chunkdiff.primitives import Traced, Value, apply, cast
 from chunkdiff_kernels.rules import activations
 
 
 def _activate(function: Any, x: Any) -> Any:
     value = unwrap_array(x)
-    result = apply(function, cast(value, floating(value.dtype)))
+    return _as_given(x, apply(function, cast(value, floating(value.dtype))))
+
+
+def _as_given(x: Any, result: Value) -> Any:
+    """A plain array for a plain array."""
     return wrap(result) if isinstance(x, DualArray) or isinstance(result, Traced) else result
 
 
@@ -38,3 +43,18 @@ def silu(x: Any) -> Any:
 def gelu(x: Any) -> Any:
     """x Φ(x), with the exact normal distribution Φ."""
     return _activate(activations.gelu, x)
+
+
+def softmax(x: Any, axis: Any = -1) -> Any:
+    """exp(x), scaled to sum to 1 along `axis`. An entry of -inf is masked out."""
+    return _as_given(x, unwrap(normalisers.softmax(x, axis)))
+
+
+def log_softmax(x: Any, axis: Any = -1) -> Any:
+    """log(softmax(x, axis)), without underflow."""
+    return _as_given(x, unwrap(normalisers.log_softmax(x, axis)))
+
+
+def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    """log(sum(exp(x), axis)), without overflow."""
+    return _as_given(x, unwrap(normalisers.logsumexp(x, axis, keepdims=keepdims)))
