@@ -88,7 +88,8 @@ class Problem:
                 if level.escaped is None:
                     return outcome
             except Exception as error:
-                if level.escaped is None and not isinstance(error, LostDerivativeError):
+                # Sparse matrices, caches and users' own number types turn a dual down with a TypeError.
+                if level.escaped is None and not isinstance(error, TypeError):
                     raise
                 if f is not self.f or is_last:
                     if level.escaped is None or isinstance(error, LostDerivativeError):

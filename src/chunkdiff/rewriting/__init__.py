@@ -1,14 +1,10 @@
-"""Call rewriting, for code that bypasses NumPy's protocols."""
+"""Call rewriting, for code that bypasses NumPy's protocols.
 
-from collections.abc import Callable
-from typing import Any
+`source` recompiles a function with the hooks that `syntax` lists. `calls`, `operations` and `buffers`
+supply the hooks, and `runner` drives a run.
+"""
 
+from chunkdiff.rewriting import operations
+from chunkdiff.rewriting.runner import current, rewrite
 
-def rewrite(f: Callable[..., Any]) -> Callable[..., Any]:
-    """`f` with its calls rewritten. From now on `current` gives the same for `f`."""
-    return f
-
-
-def current(f: Callable[..., Any]) -> Callable[..., Any]:
-    """`f` as it should run: rewritten if it has needed that before."""
-    return f
+__all__ = ["current", "operations", "rewrite"]

@@ -1,0 +1,98 @@
+"""Plain arrays that receive duals.
+
+An ndarray cannot turn into a `DualArray` under its aliases, so it has to be one from the start. A run
+notes the *site*, a place in the source, that each new array came from. When a dual is about to be
+written to one, its site is marked and the run starts again. Arrays that never receive a dual stay plain.
+"""
+
+import contextvars
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.face.array import wrap_array
+from chunkdiff.rewriting.state import Journal
+from chunkdiff.rewriting.syntax import hook
+
+
+class Restart(BaseException):
+    """Ends a run that has met a new buffer. Not an `Exception`, so that `f` does not catch it."""
+
+
+class Run:
+    """One execution of a rewritten function."""
+
+    def __init__(self, buffer_sites: set[Hashable], may_borrow: bool) -> None:
+        self.buffer_sites, self.may_borrow = buffer_sites, may_borrow
+        self.outer = RUNNING.get()
+        self.origins: dict[int, Hashable] = {}  # by the `id` of the array that owns the memory
+        self.journal = Journal()
+        self.is_abandoned = False  # noted here too, since a bare `except` would swallow the Restart
+        self.wanted: list[np.ndarray] = []  # an older array to borrow for the next run
+        self.namespaces: list[dict[str, Any]] = []  # where to look for it
+
+
+RUNNING: contextvars.ContextVar[Run | None] = contextvars.ContextVar("run", default=None)
+
+
+def _references(value: Any, site: Any) -> int:
+    return sys.getrefcount(value)
+
+
+# What `sys.getrefcount` says of a temporary depends on the interpreter.
+_probe = np.empty(2)[1:]
+_ONLY_AN_ARGUMENT, _ONLY_A_BASE = _references(np.empty(0), None), sys.getrefcount(_probe.base)
+
+
+@hook
+def keep(value: Any, site: Hashable) -> Any:
+    """`value`, as it is bound to a name or passed on. At a marked site, a new array becomes a buffer."""
+    if type(value) is not np.ndarray or sys.getrefcount(value) > _ONLY_AN_ARGUMENT:
+        return value
+    run = RUNNING.get()
+    if run is None or value.dtype.kind != "f":
+        return value
+    if value.base is not None and (
+        type(value.base) is not np.ndarray
+        or value.base.base is not None
+        or sys.getrefcount(value.base) > _ONLY_A_BASE
+    ):
+        return value
+    if site in run.buffer_sites and value.flags.writeable:
+        return wrap_array(value)
+    run.origins[id(_owner(value))] = site
+    return value
+
+
+def _owner(array: np.ndarray) -> np.ndarray:
+    return array.base if type(array.base) is np.ndarray else array
+
+
+def claim(array: Any) -> None:
+    """A dual is about to be written to `array`. Start again with a buffer in its place, if there is a way."""
+    if type(array) is np.flatiter:
+        array = array.base
+    innermost = run = RUNNING.get()
+    if innermost is None or type(array) is not np.ndarray or array.dtype.kind != "f":
+        return
+    while run is not None:
+        site = run.origins.get(id(_owner(array)))
+        if site is not None and site not in run.buffer_sites:
+            run.buffer_sites.add(site)
+            run.is_abandoned = True
+            raise Restart
+        run = run.outer
+    if innermost.may_borrow and array.flags.writeable:
+        innermost.wanted, innermost.is_abandoned = [_owner(array)], True
+        frame: Any = sys._getframe(1)
+        while frame.f_globals.get("__package__") == __package__:
+            frame = frame.f_back
+        innermost.namespaces = [frame.f_globals]
+        raise Restart
+
+
+def note(event: Callable[[Journal, Any], None], thing: Any) -> None:
+    if (run := RUNNING.get()) is not None:
+        event(run.journal, thing)

@@ -1,0 +1,145 @@
+"""Stand-ins for the NumPy callables that make arrays without asking their arguments."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.face.array import DualArray, unwrap, wrap, wrap_array
+from chunkdiff.primitives import cast
+from chunkdiff.rewriting.duals import DUALS, as_array, holds_dual, packed
+
+
+def _array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Any = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    like: Any = None,
+) -> Any:
+    result = as_array(object)
+    wanted = result.dtype if dtype is None or np.dtype(dtype).kind == "O" else np.dtype(dtype)
+    if wanted.kind not in "fiub":
+        raise TypeError(f"an array of {wanted} cannot hold a dual; chunkdiff supports real values only")
+    if wanted != result.dtype:
+        result = wrap_array(cast(unwrap(result), wanted))
+    layout = result._layout().flags if order in ("C", "F") else None
+    if (copy and result is object) or (layout and not layout[order]):
+        result = np.copy(result, order or "K")  # type: ignore[assignment]
+    if copy is False and result is not object:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+def _asarray(
+    a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None, like: Any = None
+) -> Any:
+    return _array(a, dtype, copy=copy, order=order)
+
+
+def _asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
+    result = _asarray(a, dtype, order)
+    if not np.all(np.isfinite(result)):
+        raise ValueError("array must not contain infs or NaNs")
+    return result
+
+
+def _require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
+    letters = {name[0].upper() for name in requirements or ()}
+    order = next((letter for letter in "CF" if letter in letters), None)
+    owns_data = type(a) is DualArray and (a._cell is None or not a._path)
+    return _array(a, dtype, copy=("O" in letters and not owns_data) or None, order=order)
+
+
+def _full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None, like: Any = None
+) -> Any:
+    return _array(np.broadcast_to(as_array(fill_value), np.broadcast_shapes(shape)), dtype, order=order)
+
+
+def _full_like(a: Any, fill_value: Any, *args: Any, **options: Any) -> Any:
+    result = np.zeros_like(packed(a), *args, **options)
+    result = wrap_array(result) if type(result) is np.ndarray and result.dtype.kind == "f" else result
+    result[...] = packed(fill_value)
+    return result
+
+
+def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1, *, like: Any = None) -> Any:
+    items = list(iter if count < 0 else itertools.islice(iter, count))
+    if holds_dual(items) and len(items) >= count:
+        return _array(items, np.dtype(dtype).base)
+    return np.fromiter(items, dtype, count)
+
+
+def _ndenumerate(arr: Any) -> Any:
+    array = as_array(arr)
+    return ((key, array[key]) for key in np.ndindex(array.shape))
+
+
+def _scalar_type(kind: type) -> Callable[[Any], Any]:
+    return lambda x: wrap(cast(unwrap(as_array(x)), np.dtype(kind)))
+
+
+def _when_dual(original: Callable[..., Any], form: Callable[..., Any]) -> Callable[..., Any]:
+    def stand_in(*args: Any, **options: Any) -> Any:
+        if options and type(options.get("like")) in DUALS and not holds_dual(*args):
+            return original(*args, **options)
+        return (form if holds_dual(*args, *options.values()) else original)(*args, **options)
+
+    return stand_in
+
+
+_FORMS: dict[Any, Callable[..., Any]] = {
+    np.array: _array,
+    np.asarray: _asarray,
+    np.asanyarray: _asarray,
+    np.ascontiguousarray: lambda a, dtype=None, *, like=None: _array(a, dtype, copy=None, order="C", ndmin=1),
+    np.asfortranarray: lambda a, dtype=None, *, like=None: _array(a, dtype, copy=None, order="F", ndmin=1),
+    np.asarray_chkfinite: _asarray_chkfinite,
+    np.require: _require,
+    np.full: _full,
+    np.full_like: _full_like,
+    np.ndenumerate: _ndenumerate,
+    **{kind: _scalar_type(kind) for kind in (np.float16, np.float32, np.float64, np.longdouble)},
+}
+
+STAND_INS = {original: _when_dual(original, form) for original, form in _FORMS.items()} | {
+    np.fromiter: _fromiter
+}
+
+
+def vectorized(function: np.vectorize, body: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
+    """What `function` gives, by a loop over `body`, which is its Python function."""
+    given: dict[Any, Any] = dict(enumerate(args)) | options
+    mapped = {key: as_array(x) if holds_dual(x) else np.asarray(x) for key, x in given.items()
+              if key not in function.excluded}  # fmt: skip
+    shape = np.broadcast_shapes(*[x.shape for x in mapped.values()])
+    mapped = {key: np.broadcast_to(x, shape) for key, x in mapped.items()}
+    results = []
+    for entry in np.ndindex(shape):
+        each = given | {key: x[entry] for key, x in mapped.items()}
+        results.append(body(*[each.pop(i) for i in range(len(args))], **each))
+    several = bool(results) and isinstance(results[0], tuple)
+    columns = zip(*results) if several else [results]
+    arrays = [
+        STAND_INS[np.array](list(column), dtype).reshape(shape)
+        for column, dtype in zip(columns, function.otypes or itertools.repeat(None))
+    ]
+    return tuple(arrays) if several else arrays[0]
+
+
+def joined(joiner: Any, key: Any) -> Any:
+    """`np.r_[key]` or `np.c_[key]`. NumPy joins the positions of the entries, which then pick the entries."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    pieces, start = [], 0
+    for i, item in enumerate(items):
+        if not isinstance(item, str):
+            piece = np.r_[item] if isinstance(item, slice) else packed(item)
+            pieces.append(piece)
+            items[i] = np.arange(start, start := start + np.size(piece)).reshape(np.shape(piece))
+    dtype = np.result_type(*[x if type(x) in (int, float) else unwrap(x).dtype for x in pieces])
+    return _array(np.concatenate([np.ravel(piece) for piece in pieces]), dtype)[joiner[tuple(items)]]
