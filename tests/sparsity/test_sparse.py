@@ -1,6 +1,5 @@
 """The sparse operators against the complex step and closed forms."""
 
-import functools
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,14 +84,6 @@ FUNCTIONS = {
 }
 
 
-@pytest.fixture(params=["direct", *["compiled"] * hasattr(cd, "compile")])
-def method(request):
-    """Gives an operator of `f`, direct or compiled."""
-    if request.param == "direct":
-        return lambda name, f: functools.partial(getattr(cd, name), f)
-    return lambda name, f: getattr(cd.compile(f), name)
-
-
 def stored(matrix):
     return as_pattern(matrix, matrix.shape).toarray()
 
@@ -102,10 +93,10 @@ def compression_of(matrix, symmetric=False):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_jacobian_has_the_true_pattern_and_values(method, name):
+def test_jacobian_has_the_true_pattern_and_values(bound, name):
     f = FUNCTIONS[name]
     expected = complex_step(f, X).reshape(-1, X.size)
-    result = method("sparse_jacobian", f)(X)
+    result = bound(f).sparse_jacobian(X)
     assert type(result) is sparse.csr_array
     assert result.indices.dtype == result.indptr.dtype == np.int32
     result.check_format()
@@ -114,19 +105,19 @@ def test_jacobian_has_the_true_pattern_and_values(method, name):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_hessian_matches_the_dense_one(method, name):
+def test_hessian_matches_the_dense_one(bound, name):
     def energy(x):
         return np.sum(np.sin(FUNCTIONS[name](x)))
 
-    result = method("sparse_hessian", energy)(X).toarray()
+    result = bound(energy).sparse_hessian(X).toarray()
     assert_close(result, cd.hessian(energy, X))
     np.testing.assert_array_equal(result, result.T)
 
 
-def test_rosenbrock_hessian_is_tridiagonal(method):
+def test_rosenbrock_hessian_is_tridiagonal(bound):
     from scipy.optimize import rosen_hess
 
-    result = method("sparse_hessian", rosenbrock)(X)
+    result = bound(rosenbrock).sparse_hessian(X)
     assert result.nnz == 3 * 24 - 2
     assert_close(result.toarray(), rosen_hess(X))
 
@@ -141,18 +132,18 @@ def test_rosenbrock_hessian_is_tridiagonal(method):
         lambda x: x.reshape(4, 6) @ x.reshape(6, 4),
     ],
 )
-def test_values_that_happen_to_be_zero_do_not_narrow_the_pattern(method, f):
-    jacobian = method("sparse_jacobian", f)
+def test_values_that_happen_to_be_zero_do_not_narrow_the_pattern(bound, f):
+    jacobian = bound(f).sparse_jacobian
     at_zero, elsewhere = jacobian(0 * X), jacobian(X)
     np.testing.assert_array_equal(stored(at_zero), stored(elsewhere))
     assert_close(elsewhere.toarray(), cd.jacobian(f, X).reshape(-1, 24))
 
 
-def test_pattern_follows_branches_and_computed_indices(method):
-    branching = method("sparse_jacobian", lambda x: x**2 if x[0] > 0 else x[::-1])
+def test_pattern_follows_branches_and_computed_indices(bound):
+    branching = bound(lambda x: x**2 if x[0] > 0 else x[::-1]).sparse_jacobian
     assert_close(branching(X).toarray(), np.diag(2 * X))
     assert_close(branching(-X).toarray(), np.eye(24)[::-1])
-    sorting = method("sparse_jacobian", lambda x: x[np.argsort(x)])
+    sorting = bound(lambda x: x[np.argsort(x)]).sparse_jacobian
     for x in (X, -X):
         assert_close(sorting(x).toarray(), np.eye(24)[np.argsort(x)])
 
@@ -174,9 +165,9 @@ def test_colour_counts(f, n, lanes, row_lanes):
     assert compression.row_lanes == row_lanes
 
 
-def test_arrowhead_hessian_takes_two_colours(method):
+def test_arrowhead_hessian_takes_two_colours(bound):
     x = np.linspace(1, 2, 500)
-    result = method("sparse_hessian", lambda x: x[0] * np.sum(x[1:] ** 3))(x)
+    result = bound(lambda x: x[0] * np.sum(x[1:] ** 3)).sparse_hessian(x)
     expected = np.diag(6 * x[0] * x)
     expected[0] = expected[:, 0] = 3 * x**2
     expected[0, 0] = 0
@@ -243,16 +234,16 @@ def test_memory_is_linear(f):
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.csc_matrix, sparse.coo_array])
-def test_given_pattern(method, form):
+def test_given_pattern(bound, form):
     expected = complex_step(tridiagonal, X)
     pattern = (expected != 0) | np.eye(24, k=5, dtype=bool)
-    result = method("sparse_jacobian", tridiagonal)(X, pattern=form(pattern))
+    result = bound(tridiagonal).sparse_jacobian(X, pattern=form(pattern))
     assert_close(result.toarray(), expected)
     np.testing.assert_array_equal(stored(result), pattern)
 
 
-def test_an_earlier_result_or_one_triangle_serves_as_pattern(method):
-    hessian = method("sparse_hessian", rosenbrock)
+def test_an_earlier_result_or_one_triangle_serves_as_pattern(bound):
+    hessian = bound(rosenbrock).sparse_hessian
     for pattern in (hessian(0 * X), np.eye(24) + np.eye(24, k=1)):
         assert_close(hessian(X, pattern=pattern).toarray(), cd.hessian(rosenbrock, X))
 
@@ -266,9 +257,9 @@ def test_an_earlier_result_or_one_triangle_serves_as_pattern(method):
         ("banded", TypeError, "sparse matrix or an array"),
     ],
 )
-def test_wrong_pattern_raises(method, pattern, error, message):
+def test_wrong_pattern_raises(bound, pattern, error, message):
     with pytest.raises(error, match=message):
-        method("sparse_jacobian", tridiagonal)(X, pattern=pattern)
+        bound(tridiagonal).sparse_jacobian(X, pattern=pattern)
 
 
 @pytest.mark.parametrize(
@@ -279,33 +270,33 @@ def test_wrong_pattern_raises(method, pattern, error, message):
         lambda x: np.concatenate([x, np.sum(np.where(x > 1, np.sqrt(x - 1), 0), keepdims=True)]),
     ],
 )
-def test_non_finite_entries_are_those_of_forward_mode(method, f):
-    result = method("sparse_jacobian", f)(X)
+def test_non_finite_entries_are_those_of_forward_mode(bound, f):
+    result = bound(f).sparse_jacobian(X)
     assert_close(result.toarray(), np.where(stored(result), cd.jacobian(f, X), 0))
 
 
-def test_results_are_the_callers_own(method):
-    jacobian = method("sparse_jacobian", tridiagonal)
+def test_results_are_the_callers_own(bound):
+    jacobian = bound(tridiagonal).sparse_jacobian
     first = jacobian(X)
     first.data[::2] = 0
     first.eliminate_zeros()
     assert_close(jacobian(X).toarray(), complex_step(tridiagonal, X))
 
 
-def test_trees_wrt_aux_and_dtype(method):
+def test_trees_wrt_aux_and_dtype(bound):
     def f(scale, a, b):
         return {"p": scale * a * b, "q": np.sum(b)}, a[0]
 
     a, b = np.float32([1, 2]), np.float32([3, 4])
-    result, aux = method("sparse_jacobian", f)(2.0, a, b, wrt=(1, 2), has_aux=True)
+    result, aux = bound(f).sparse_jacobian(2.0, a, b, wrt=(1, 2), has_aux=True)
     assert (result.dtype, aux) == (np.float32, 1)
     np.testing.assert_array_equal(result.toarray(), [[6, 0, 2, 0], [0, 8, 0, 4], [0, 0, 1, 1]])
 
 
-def test_odd_inputs(method):
-    assert method("sparse_jacobian", lambda x: x * x)(3).toarray() == [[6]]
-    assert method("sparse_jacobian", lambda x: x * x)(np.zeros(0)).shape == (0, 0)
-    assert method("sparse_hessian", np.sum)(X).nnz == 0
+def test_odd_inputs(bound):
+    assert bound(lambda x: x * x).sparse_jacobian(3).toarray() == [[6]]
+    assert bound(lambda x: x * x).sparse_jacobian(np.zeros(0)).shape == (0, 0)
+    assert bound(np.sum).sparse_hessian(X).nnz == 0
 
 
 def test_chunk_progress_and_executor(capsys):

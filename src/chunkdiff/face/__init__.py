@@ -1,4 +1,4 @@
-"""The NumPy face: `DualArray`, which lowers NumPy to primitives once for all modes, and holds all mutation."""
+"""The NumPy face: `DualArray` lowers NumPy to primitives once for all modes, and holds all mutation."""
 
 from chunkdiff.face import functions, methods, operators, parts
 from chunkdiff.face.array import DualArray

@@ -121,6 +121,7 @@ class DualArray(NDArrayOperatorsMixin):
 
     if TYPE_CHECKING:
 
+        def __array_ufunc__(self, *args: Any, **options: Any) -> Any: ...
         def __getattr__(self, name: str) -> Any: ...
         def __getitem__(self, key: Any) -> Any: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
@@ -170,7 +171,7 @@ def wrap_array(value: Value) -> DualArray:
 
 
 def wrap(value: Value) -> Any:
-    """What user code gets for a result. Plain float arrays are wrapped too, so that duals can be stored in them."""
+    """What user code gets for a result. Plain float arrays are wrapped too, so that they can store duals."""
     if not isinstance(value, Traced):
         is_buffer = isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f"
         return wrap_array(value) if is_buffer else value[()] if isinstance(value, np.ndarray) else value
@@ -191,7 +192,7 @@ def light_scalar(tape: ScalarTape, number: float, tangent: np.ndarray) -> LightS
 
 
 def unwrap(x: Any) -> Value:
-    """The value of anything that NumPy takes as an array. Python numbers stay as they are, and so promote weakly."""
+    """The value of anything that NumPy takes as an array. Python numbers stay, and so promote weakly."""
     kind = type(x)
     if kind is DualArray or kind is LightScalar or kind is DualScalar:
         return x._read()
@@ -289,10 +290,11 @@ def plain(x: Any, use: str = "this use", way_out: str = "") -> Any:
 
 
 def lost_derivative(value: Value, use: str, way_out: str = "") -> LostDerivativeError:
-    """The error for a dual that was about to be made plain. Its levels remember it, since `f` may swallow it."""
+    """The error for a dual about to be made plain. Its levels remember it, since `f` may swallow it."""
     way_out = way_out or "use NumPy functions on it"
     error = LostDerivativeError(
-        f"{use} would drop the derivative of a dual: {way_out}, or `chunkdiff.detach(x)` to drop it on purpose"
+        f"{use} would drop the derivative of a dual: {way_out}, "
+        "or `chunkdiff.detach(x)` to drop it on purpose"
     )
     while isinstance(value, Traced):
         value.level.escaped = error

@@ -45,8 +45,8 @@ def _parse(key: Any) -> tuple[tuple[Any, ...], bool]:
     return tuple(parts), basic
 
 
-def _recorded(key: Any, kind: str) -> Recorded | None:
-    """A key computed from the inputs of a recording. Keeping it as data spares a guard that would often fail."""
+def _recorded(key: Any, kind: str) -> Any:
+    """A key computed from the inputs of a recording. As data, it spares a guard that would often fail."""
     value = key._read() if isinstance(key, DualArray) else None
     return value if type(value) is Recorded and value.dtype.kind == kind else None
 

@@ -35,7 +35,7 @@ _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": 
 
 
 def _binary(ufunc: np.ufunc) -> tuple[Operation, Operation, Operation]:
-    """The operator, its reflection and its in-place form. They skip NumPy's dispatch, which costs a microsecond."""
+    """The operator, its reflection and its in-place form. They skip NumPy's slow dispatch."""
 
     def forward(x: DualArray, y: Any) -> Any:
         return HANDLERS[ufunc](x, y)
@@ -92,6 +92,12 @@ def _format(x: DualArray, spec: str) -> str:
     return format(concrete(unwrap(x)), spec) if spec else str(x)
 
 
+def _refuse_pickling(x: DualArray, protocol: int) -> Any:
+    raise TypeError(
+        "a dual cannot be pickled or sent to another process; `chunkdiff.detach(x)` gives its value"
+    )
+
+
 def _install(target: type, **methods: Any) -> None:
     for name, method in methods.items():
         setattr(target, f"__{name}__", method)
@@ -129,4 +135,5 @@ _install(
     copy=_copy,
     deepcopy=_copy,
     format=_format,
+    reduce_ex=_refuse_pickling,
 )

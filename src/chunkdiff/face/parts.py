@@ -26,7 +26,7 @@ def primal(x: Any) -> Any:
 
 
 def tangent(x: Any) -> Any:
-    """The derivatives of `x` at its highest level, of shape `x.shape + (K,)`. A constant has one zero direction."""
+    """The derivatives of `x` at its highest level, of shape `x.shape + (K,)`. K is 1 for a constant."""
     value = unwrap_array(x)
     if type(value) is Forward:
         return release(undefined_where_nan(value.primal, value.tangent))

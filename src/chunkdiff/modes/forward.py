@@ -115,8 +115,8 @@ def hand_built(primal: Value, tangent: Value) -> Forward:
     """A dual made by the user. All share a base level, or the next one up if their parts are duals."""
     if not tangent.shape or tangent.shape[:-1] != primal.shape:
         raise ValueError(
-            f"a primal of shape {primal.shape} needs a tangent of shape {primal.shape} + (K,), not {tangent.shape}; "
-            "for one direction, pass `tangent[..., None]`"
+            f"a primal of shape {primal.shape} needs a tangent of shape {primal.shape} + (K,), "
+            f"not {tangent.shape}; for one direction, pass `tangent[..., None]`"
         )
     below = [part.level for part in (primal, tangent) if isinstance(part, Differentiated)]
     level = _BASE

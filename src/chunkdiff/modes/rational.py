@@ -33,7 +33,9 @@ class Jet(NDArrayOperatorsMixin):
         """`path` says for each level, highest first, whether to take the tangent."""
         if len(path) > self.depth:
             return Fraction(0) if path[0] else self.coefficient(path[1:])
-        return (self.tangent if path[0] else self.value).coefficient(path[1:]) if path else self.value
+        if self.tangent is None:
+            return self.value
+        return (self.tangent if path[0] else self.value).coefficient(path[1:])
 
 
 def _as_jet(number: Any) -> Jet:

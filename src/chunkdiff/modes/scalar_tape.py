@@ -27,7 +27,7 @@ class ScalarTape:
         self.free: Iterator[tuple[float, np.ndarray]] = iter(())
         """Unused rows: an address, and the block that owns it."""
         self.spoiled = False
-        """A tangent was not finite. The tape knows no conventions for that, so the pass must run again without it."""
+        """A tangent was not finite. The tape has no conventions for that, so the pass reruns without it."""
         self._lock = threading.Lock()
 
     def more_rows(self) -> tuple[float, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The operators of forward mode. Each takes `f`, the positional arguments as the user gave them, and options."""
+"""The operators of forward mode. Each takes `f`, the user's positional arguments, and options."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -34,7 +34,9 @@ def block(matrix: Value, columns: slice | None, shape: Shape, kind: type = np.nd
     if isinstance(part, Traced):
         return wrap(reshape(part, shape))
     return as_kind(
-        np.require(part.reshape(shape), requirements="CW") if columns is None else part.copy().reshape(shape),
+        np.require(part.reshape(shape), requirements=["C", "W"])
+        if columns is None
+        else part.copy().reshape(shape),
         kind,
     )
 

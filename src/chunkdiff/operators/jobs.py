@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,8 @@ def progress_bar(options: Options, total: int, unit: str) -> Iterator[Callable[[
         yield bar.update
 
 
-def each_result(work: Callable[[Any], Any], tasks: Sequence[Any], options: Options) -> Iterator[Any]:
-    """`work` of each task, in order, on the executor if there is one. A failure cancels what has not begun."""
+def each_result(work: Callable[[Any], Any], tasks: Iterable[Any], options: Options) -> Iterator[Any]:
+    """`work` of each task, in order, on the executor if there is one. A failure cancels the rest."""
     if options.executor is None:
         yield from map(work, tasks)
         return
@@ -62,7 +62,8 @@ def require_room(shape: tuple[int, ...], dtype: np.dtype) -> None:
     available = psutil.virtual_memory().available
     if size > available:
         raise MemoryError(
-            f"a dense result of shape {shape} needs {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; "
+            f"a dense result of shape {shape} needs {size / 1e9:,.1f} GB, "
+            f"and {available / 1e9:,.1f} GB is free; "
             "pass out= a np.memmap, or use sparse_jacobian, or jvp for products with it"
         )
 

@@ -40,6 +40,10 @@ class Options:
             if count is not None and not (is_integer(count) and count > 0):
                 error = ValueError if isinstance(count, numbers.Real) else TypeError
                 raise error(f"{name} must be a positive integer, not {count!r}")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise TypeError(f"executor must be a concurrent.futures.Executor, not {self.executor!r}")
+        if type(self.batched) not in (bool, tuple):
+            raise TypeError(f"batched must be True, False or a tuple of positions, not {self.batched!r}")
         if self.out is not None and not (
             type(self.out) in (np.ndarray, np.memmap)
             and self.out.dtype.kind == "f"

@@ -1,5 +1,6 @@
 """Forward passes: push directions through `f`, K at a time."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -22,6 +23,7 @@ _COMFORTABLE = 1 << 17
 _AT_MOST = 1 << 22
 _FEWEST_LANES = 16
 _MANY_INPUTS = 20_000
+_SHARED_PASSES = 16  # at least, so that an executor has something to spread
 
 Pushed = tuple[Outcome, list[Value]]  # a run of f, and a (size, directions) matrix for each of its results
 Pass = Callable[[Problem, Any], Pushed]
@@ -34,7 +36,7 @@ def push(problem: Problem, directions: Sequence[Value] | None, options: Options)
     if directions is None:
         return push_columns(problem, np.arange(problem.x.spans()[-1][1] if problem.x.values else 0), options)
     lanes = directions[0].shape[-1] if directions else 0
-    chunk = options.chunk or max(lanes, 1)
+    chunk = options.chunk or _most_lanes(lanes, options)
     if chunk >= lanes and not options.progress:
         return one_pass(problem, directions)
     cuts = [(..., slice(start, start + chunk)) for start in range(0, max(lanes, 1), chunk)]
@@ -86,9 +88,12 @@ def _passes(
     first: Pushed, run: Pass, problem: Problem, rest: list[Any], options: Options
 ) -> Iterator[Pushed]:
     """`first`, which ran here to give the shapes and `aux`, and then a pass for each of `rest`."""
-    work = functools.partial(
-        run if options.executor is None else functools.partial(_remote_pass, run), problem
-    )
+    if options.executor is not None:
+        if any(isinstance(value, Traced) for value in (*problem.x.values, *first[0].values(), *first[1])):
+            options = dataclasses.replace(options, executor=None)  # an outer level cannot leave this process
+        else:
+            run = functools.partial(_remote_pass, run)
+    work = functools.partial(run, problem)
     with progress_bar(options, 1 + len(rest), "pass") as advance:
         for each in itertools.chain([first], each_result(work, rest, options)):
             advance(1)
@@ -98,6 +103,10 @@ def _passes(
 def default_lanes(widest: int) -> int:
     widest = max(widest, 1)
     return max(_COMFORTABLE // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+
+
+def _most_lanes(count: int, options: Options) -> int:
+    return max(count if options.executor is None else -(-count // _SHARED_PASSES), 1)
 
 
 def _even_split(columns: np.ndarray, lanes: int) -> list[np.ndarray]:
@@ -112,7 +121,8 @@ def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pus
         with ForwardLevel() as level:  # see the result's size before any work on it
             for y in problem.run(level, problem.x.values).y.values:
                 require_room((math.prod(y.shape), count), floating(y.dtype))
-    lanes = options.chunk or default_lanes(max([math.prod(x.shape) for x in problem.x.values], default=1))
+    most, widest = _most_lanes(count, options), max([math.prod(x.shape) for x in problem.x.values], default=1)
+    lanes = options.chunk or min(default_lanes(widest), most)
     while True:
         first = _even_split(columns, lanes)[0]
         try:
@@ -124,7 +134,7 @@ def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pus
     check_out(options.out, jacobian_shape(problem, outcome))
     if len(first) == count and not options.progress:
         return pushed
-    lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes)  # type: ignore[attr-defined]
+    lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes, most)  # type: ignore[attr-defined]
     rest = _even_split(columns[len(first) :], lanes) if len(first) < count else []
     return _collect(_passes(pushed, _unit_pass, problem, rest, options), count, options)
 
@@ -152,12 +162,15 @@ def _collect(passes: Iterator[Pushed], count: int, options: Options) -> Pushed:
 
 
 def _checked(first: Outcome, other: Outcome, matrices: list[Value]) -> list[Value]:
-    for ours, theirs in zip(first.y.values, other.y.values):
-        if not _same_but_for_rounding(np.asarray(concrete(ours)), np.asarray(concrete(theirs))):
-            raise RuntimeError(
-                "f gave different values in two passes at the same x, so their columns do not match; "
-                "fix its random numbers or counters, or pass chunk=x.size to make one pass"
-            )
+    pairs = zip(first.y.values, other.y.values)
+    if first.y.spec != other.y.spec or not all(
+        _same_but_for_rounding(np.asarray(concrete(ours)), np.asarray(concrete(theirs)))
+        for ours, theirs in pairs
+    ):
+        raise RuntimeError(
+            "f gave different values in two passes at the same x, so their columns do not match; "
+            "fix its random numbers or counters, or pass chunk=x.size to make one pass"
+        )
     return matrices
 
 

@@ -70,8 +70,11 @@ class Problem:
     @classmethod
     def around(cls, f: Callable[..., Any], x: Any, others: Sequence[Any], options: Options) -> "Problem":
         """For the signatures `(x, v, *args)`, in which `x` goes among the others at `wrt`."""
+        count = len(options.wrt) if isinstance(options.wrt, tuple) else 1
+        positions = argument_positions("wrt", options.wrt, len(others) + count)
         xs = x if isinstance(options.wrt, tuple) else (x,)
-        positions = argument_positions("wrt", options.wrt, len(others) + len(xs))
+        if not isinstance(xs, (tuple, list)) or len(xs) != count:
+            raise TypeError(f"with wrt={options.wrt}, x must be a tuple of {count} argument(s)")
         args = list(others)
         for position, each in sorted(zip(positions, xs, strict=True), key=lambda pair: pair[0]):
             args.insert(position, each)

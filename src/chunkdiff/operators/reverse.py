@@ -1,5 +1,6 @@
 """The operators of reverse mode, and the second derivatives that run it over duals."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from chunkdiff.modes.recording import recording_of
 from chunkdiff.modes.reverse import pull_back
 from chunkdiff.modes.taped import Tape
 from chunkdiff.operators.forward import Function, along, jacobian_of
-from chunkdiff.operators.jobs import delivered, require_room
+from chunkdiff.operators.jobs import delivered, progress_bar, require_room
 from chunkdiff.operators.options import Options
 from chunkdiff.operators.passes import push_columns
 from chunkdiff.operators.problem import Exactly, Outcome, Problem
@@ -42,6 +43,11 @@ def taped(problem: Problem) -> tuple[Tape, list[Any], Outcome]:
 
 
 def _pull(problem: Problem, weigh: Callable[[Outcome], list[Value]], options: Options) -> tuple[Outcome, Any]:
+    if options.progress:
+        with progress_bar(options, 1, "pass") as advance:
+            result = _pull(problem, weigh, dataclasses.replace(options, progress=False))
+            advance(1)
+        return result
     tape, inputs, outcome = taped(problem)
     ys = outcome.values()
     weights = [cast(w, y.dtype) if y.dtype.kind == "f" else w for w, y in zip(weigh(outcome), ys)]

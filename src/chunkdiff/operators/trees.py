@@ -46,7 +46,11 @@ class Tree:
         self, x: Any, name: str, convert: Callable[[Any], Value], extra_axes: int = 0
     ) -> list[Value]:
         """The values of `x`, which must have this tree's structure and shapes."""
-        values = [convert(leaf) for leaf in ([x] if self.spec is None else self.spec.flatten_up_to(x))]
+        try:
+            leaves = [x] if self.spec is None else self.spec.flatten_up_to(x)
+        except ValueError as error:
+            raise ValueError(f"{name} must have the structure {self.spec}") from error
+        values = [convert(leaf) for leaf in leaves]
         for value, model in zip(values, self.values):
             if value.shape != model.shape + values[0].shape[len(values[0].shape) - extra_axes :] or (
                 len(value.shape) != len(model.shape) + extra_axes

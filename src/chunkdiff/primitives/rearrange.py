@@ -168,7 +168,7 @@ class ScatterAdd(Linear):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Concatenate(Primitive):
-    """Joins operands of one dtype along `axis`; along a new one if `bounds` is None. Linear in all at once."""
+    """Joins operands of one dtype along `axis`; a new one if `bounds` is None. Linear in all at once."""
 
     axis: int
     bounds: tuple[int, ...] | None

@@ -1,0 +1,1 @@
+from binding import bound  # noqa: F401
