@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, DualScalar, is_differentiated, lost_derivative, plain, unwrap
+from chunkdiff.face.array import DualArray, DualScalar, plain, unwrap
 from chunkdiff.face.functions.arguments import converted
 from chunkdiff.face.protocols import array_function
 from chunkdiff.primitives import Traced, positions
@@ -29,7 +29,12 @@ def _in_place(function: Any) -> Callable[..., None]:
 
 
 def _astype(
-    self: DualArray, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    self: DualArray,
+    dtype: Any,
+    order: Any = "K",
+    casting: Any = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
 ) -> Any:
     if casting != "unsafe":
         converted(unwrap(self), dtype, casting)
@@ -45,12 +50,19 @@ def _is_followed(self: DualArray) -> bool:
 def _item(self: DualArray, *place: Any) -> Any:
     if not _is_followed(self):
         return plain(self).item(*place) if self.ndim else np.asarray(plain(self)).item(*place)
-    return self[np.unravel_index(positions(self.shape).item(*place), self.shape)].astype(float, copy=False)
+    entry = (
+        self[np.unravel_index(positions(self.shape).item(*place), self.shape)]
+        if self.ndim or place
+        else self[()]
+    )
+    return entry if entry.dtype == float else entry.astype(float)
 
 
 def _tolist(self: DualArray) -> Any:
     if not _is_followed(self):
         return np.asarray(plain(self)).tolist()
+    if self.ndim == 1:
+        return list(self.astype(float, copy=False))
     return [_tolist(row) for row in self] if self.ndim else _item(self)
 
 
@@ -63,14 +75,13 @@ def _view(self: DualArray, dtype: Any = None, type: Any = np.ndarray) -> Any:
 
 def _set_shape(self: DualArray, shape: Any) -> None:
     self._shared()
-    view = np.reshape(self, shape, copy=False)  # type: ignore[call-overload]
+    view: Any = np.reshape(self, shape, copy=False)  # type: ignore[call-overload]
     self._value, self._path, self._shape, self._version = view._value, view._path, view._shape, view._version
 
 
 def _memory(self: DualArray) -> np.ndarray:
     """An array of single bytes, laid out as NumPy would lay out this one."""
-    array = self[...]
-    return array._layout()
+    return self[...]._layout()
 
 
 class Flat:
@@ -93,9 +104,10 @@ class Flat:
         return self.copy()[key]
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        np.put(self.base, positions((len(self),))[key], values)
+        self.base.put(positions((len(self),))[key], values)
 
     def __chunkdiff_constant__(self) -> Any:
+        """How `unwrap` takes it as an operand."""
         return unwrap(self.copy())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -108,10 +120,13 @@ class Flat:
 def _missing(self: DualArray, name: str) -> Any:
     if name.startswith("_") or not hasattr(self.__class__, name):
         raise AttributeError(f"'DualArray' object has no attribute {name!r}")
-    value = unwrap(self)
-    if is_differentiated(value):
-        raise lost_derivative(value, f"ndarray.{name}, which has no rule,")
-    return getattr(plain(self), name)
+
+    def on_numbers() -> Any:
+        return getattr(plain(self, f"ndarray.{name}, which has no rule,"), name)
+
+    if callable(getattr(self.__class__, name)):  # only a call fails, so that `hasattr` can answer
+        return lambda *args, **options: on_numbers()(*args, **options)
+    return on_numbers()
 
 
 MEMBERS: dict[str, Any] = {name: _method(getattr(np, name)) for name in _SAME_AS_FUNCTION} | {
@@ -137,7 +152,9 @@ MEMBERS: dict[str, Any] = {name: _method(getattr(np, name)) for name in _SAME_AS
     "item": _item,
     "partition": _in_place(np.partition),
     "put": lambda self, indices, values, mode="raise": np.put(self, indices, values, mode),
-    "reshape": lambda self, *shape, **options: np.reshape(self, shape[0] if len(shape) == 1 else shape, **options),
+    "reshape": lambda self, *shape, **options: np.reshape(
+        self, shape[0] if len(shape) == 1 else shape, **options
+    ),
     "sort": _in_place(np.sort),
     "tolist": _tolist,
     "transpose": lambda self, *axes: np.transpose(self, axes[0] if len(axes) == 1 else axes or None),

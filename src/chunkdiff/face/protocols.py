@@ -96,7 +96,9 @@ def _call(
     if options and ufunc.signature is None:
         raise TypeError(f"{full_name(ufunc)} does not take {', '.join(options)}= with a dual")
     if dtype is not None and np.dtype(dtype).kind != "b":
-        inputs = [x if type(x) in (int, float) else wrap(converted(unwrap_array(x), dtype, casting)) for x in inputs]
+        inputs = [
+            x if type(x) in (int, float) else wrap(converted(unwrap_array(x), dtype, casting)) for x in inputs
+        ]
     if where is True:
         result = HANDLERS[ufunc](*inputs, **options)
     elif ufunc.nout > 1:
@@ -110,7 +112,7 @@ def _call(
 
 
 def _fold(ufunc: np.ufunc, method: str, array: Any, axis: Any = 0, dtype: Any = None, **options: Any) -> Any:
-    x = as_dual(array)
+    x: Any = as_dual(array)
     if ufunc in (np.add, np.multiply):
         return _FOLDS[method][ufunc](x, axis=axis, dtype=dtype, **options)
     x = x if dtype is None else x.astype(dtype)
@@ -124,7 +126,9 @@ def _fold(ufunc: np.ufunc, method: str, array: Any, axis: Any = 0, dtype: Any = 
     shape = lines.shape[len(axes) :]
     rows = list(lines.reshape(math.prod(lines.shape[: len(axes)]), *shape))
     if not rows and initial is None:
-        return getattr(ufunc, method)(np.zeros(x.shape, x.dtype), axis, **{"keepdims": True} if keepdims else {})
+        return getattr(ufunc, method)(
+            np.zeros(x.shape, x.dtype), axis, **{"keepdims": True} if keepdims else {}
+        )
     if method == "accumulate":
         return np.stack(list(itertools.accumulate(rows, ufunc)), axis)
     if initial is not None:

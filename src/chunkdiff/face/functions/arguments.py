@@ -1,6 +1,7 @@
 """Turning a handler's arguments into duals, axes and plain settings, and its values into results."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from chunkdiff.face.array import DualArray, floating, plain, private, unwrap_array, wrap, wrap_array
 from chunkdiff.face.cell import laid_out
-from chunkdiff.primitives import Opaque, Traced, Value, bind, cast, detach, index, transpose
+from chunkdiff.primitives import Opaque, Traced, Value, bind, cast, detach, index, reshape, transpose
 from chunkdiff.primitives.rearrange import Take, inverse
 
 BOOL = np.dtype(bool)
@@ -25,6 +26,21 @@ def as_array(x: Any) -> Any:
         return x
     value = unwrap_array(x)
     return wrap(value) if isinstance(value, Traced) else np.asarray(value)
+
+
+def as_operand(x: Any) -> Any:
+    """As `as_array`, but Python numbers stay as they are, and so promote weakly."""
+    return x if type(x) in (int, float) else as_array(x)
+
+
+def flattened(x: Value) -> Value:
+    return reshape(x, (math.prod(x.shape),))
+
+
+def with_axis(x: Value, axis: int | None) -> tuple[Value, int]:
+    """The value and its axis, counted from the front. No axis means the flattened array."""
+    x = flattened(x) if axis is None or not x.shape else x
+    return x, normalize_axis_index(0 if axis is None else axis, len(x.shape))
 
 
 def floats(x: Any) -> Value:
@@ -62,6 +78,8 @@ def converted(value: Value, dtype: Any, casting: Any = "unsafe") -> Value:
 
 def fresh(value: Value) -> Any:
     """A result that NumPy makes as a new array in C order. Its layout decides which reshapes are views."""
+    if not isinstance(value, Traced):
+        return wrap(np.array(value, order="C"))  # it may be a view of the caller's array
     return wrap(laid_out(value, range(len(value.shape))))
 
 
@@ -80,7 +98,12 @@ def along(axis: int, start: int | None, stop: int | None, step: int | None = Non
 
 def take_along(x: Value, rows: Value, axis: int) -> Value:
     """`x` at the positions `rows` of one axis: a slice if they are neighbours."""
-    if type(rows) is np.ndarray and rows.ndim == 1 and rows.size and 0 <= rows.min() <= rows.max() < x.shape[axis]:
+    if (
+        type(rows) is np.ndarray
+        and rows.ndim == 1
+        and rows.size
+        and 0 <= rows.min() <= rows.max() < x.shape[axis]
+    ):
         step = -1 if rows[-1] < rows[0] else 1
         if (np.diff(rows) == step).all():
             stop = int(rows[-1]) + step

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from chunkdiff.face.array import FLOAT64, unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import along, as_array, axes_of, floats, inspected
+from chunkdiff.face.functions.arguments import along, as_array, as_operand, axes_of, floats, inspected
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, apply, broadcast, cast, concatenate, detach, gather, index
 
@@ -40,13 +40,15 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = wrap(floats(f))
     axes = axes_of(f, axis)
-    spacings = [h if type(h) in (int, float) else as_array(h) for h in varargs or (1.0,)]
+    spacings = [as_operand(h) for h in varargs or (1.0,)]
     if len(spacings) == 1 and not np.ndim(spacings[0]):
         spacings *= len(axes)
     if len(spacings) != len(axes):
         raise TypeError("numpy.gradient takes one scalar spacing, or one spacing for each axis")
     if edge_order not in (1, 2) or any(f.shape[i] <= edge_order for i in axes):
-        raise ValueError("numpy.gradient needs an edge_order of 1 or 2, and more points than that on each axis")
+        raise ValueError(
+            "numpy.gradient needs an edge_order of 1 or 2, and more points than that on each axis"
+        )
     slopes = [
         np.moveaxis(_slopes(np.moveaxis(f, i, -1), h, edge_order), -1, i).astype(f.dtype, copy=False)
         for i, h in zip(axes, spacings)
@@ -90,7 +92,9 @@ def unwrap_phase(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2
     turns = np.sign(steps) * np.ceil(abs(steps) / period - 0.5)
     turns = turns if discont is None else np.where(abs(steps) < discont, 0, turns)
     later = p[along(axis, 1, None)] - period * np.cumsum(turns, axis)
-    return np.concatenate([p[along(axis, None, 1)], later], axis, dtype=np.result_type(p, period), casting="unsafe")
+    return np.concatenate(
+        [p[along(axis, None, 1)], later], axis, dtype=np.result_type(p, period), casting="unsafe"
+    )
 
 
 def _segments(x: np.ndarray, knots: np.ndarray) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, DualScalar, is_differentiated, plain, unwrap, wrap, wrap_array
+from chunkdiff.face.array import DualArray, DualScalar, is_differentiated, plain, unwrap, wrap_array
 from chunkdiff.face.cell import laid_out
 from chunkdiff.face.functions.arguments import as_array, as_dual, converted, setting
 from chunkdiff.face.functions.shapes import axis_order
@@ -69,7 +69,13 @@ def full_like(
 def _like(function: Callable[..., Any], fill_value: int) -> None:
     @implements(function)
     def handler(
-        a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None, *, device: Any = None
+        a: Any,
+        dtype: Any = None,
+        order: Any = "K",
+        subok: bool = True,
+        shape: Any = None,
+        *,
+        device: Any = None,
     ) -> Any:
         return full_like(a, fill_value, dtype, order, subok, shape, device=device)
 
@@ -102,7 +108,9 @@ def array(
 
 
 @implements(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None) -> Any:
+def asarray(
+    a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
+) -> Any:
     _check_device(device)
     return array(a, dtype, copy=copy, order=order)
 
@@ -110,7 +118,9 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None,
 implements(np.ascontiguousarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="C", ndmin=1))
 implements(np.asfortranarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="F", ndmin=1))
 implements(np.fromiter)(
-    lambda iter, dtype, count=-1: array([x for _, x in zip(range(count), iter)] if count >= 0 else [*iter], dtype)
+    lambda iter, dtype, count=-1: array(
+        [x for _, x in zip(range(count), iter)] if count >= 0 else [*iter], dtype
+    )
 )
 
 
@@ -123,7 +133,8 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> A
 
 @implements(np.arange)
 def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None) -> Any:
-    start, stop, step = *((0, start) if stop is None else (start, stop)), 1 if step is None else step
+    start, stop = (0, start) if stop is None else (start, stop)
+    step = 1 if step is None else step
     if not any(isinstance(each, DualArray) and each.dtype.kind == "f" for each in (start, stop, step)):
         return _buffer(np.arange(*setting((start, stop, step), "a bound"), dtype=dtype, device=device))
     return asarray(start + step * np.arange(float(math.ceil((stop - start) / step))), dtype, device=device)

@@ -12,7 +12,18 @@ import numpy as np
 from chunkdiff.face.array import DualArray, Window, unwrap_array, wrap
 from chunkdiff.face.functions.arguments import converted
 from chunkdiff.face.registry import implements
-from chunkdiff.primitives import Transpose, Value, apply, cast, gather, matmul, positions, reshape, total, transpose
+from chunkdiff.primitives import (
+    Transpose,
+    Value,
+    apply,
+    cast,
+    gather,
+    matmul,
+    positions,
+    reshape,
+    total,
+    transpose,
+)
 
 Term = tuple[Value, str]  # an operand, with one letter for each axis
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of NumPy's integer labels
@@ -42,7 +53,10 @@ def einsum(*operands: Any, optimize: Any = False, dtype: Any = None, casting: st
 def _spelled(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     """The subscripts and arrays of a call with lists of integer labels."""
     count = len(operands) // 2 * 2
-    words = ["".join("..." if i is ... else _LETTERS[i] for i in labels) for labels in (*operands[1::2], *operands[count:])]
+    words = [
+        "".join("..." if i is ... else _LETTERS[i] for i in labels)
+        for labels in (*operands[1::2], *operands[count:])
+    ]
     return "->".join([",".join(words[: count // 2]), *words[count // 2 :]]), operands[:count:2]
 
 
@@ -109,4 +123,6 @@ def _contract(left: Term, right: Term, needed: str, sizes: dict[str, int]) -> Te
 
     x, y = matrices(left, rows, inner), matrices(right, inner, columns)
     labels = "".join(batch + rows + columns)
-    return reshape(matmul(x, y) if inner else apply(np.multiply, x, y), tuple(map(sizes.__getitem__, labels))), labels
+    return reshape(
+        matmul(x, y) if inner else apply(np.multiply, x, y), tuple(map(sizes.__getitem__, labels))
+    ), labels

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.functions.arguments import as_array
+from chunkdiff.face.functions.arguments import as_array, as_operand
 from chunkdiff.face.registry import implements
 
 
 def _ends(*ends: Any) -> list[Any]:
     """The ends in one floating dtype and one shape."""
-    weak = [end if type(end) in (int, float) else as_array(end) for end in ends]
-    dtype = np.result_type(*weak, 1.0)
-    return list(np.broadcast_arrays(*[as_array(end).astype(dtype, copy=False) for end in weak]))
+    dtype = np.result_type(*map(as_operand, ends), 1.0)
+    return list(np.broadcast_arrays(*[as_array(end).astype(dtype, copy=False) for end in ends]))
 
 
 def _finished(points: Any, dtype: Any, axis: int) -> Any:
@@ -33,9 +32,10 @@ def linspace(
     device: Any = None,
 ) -> Any:
     start, stop = _ends(start, stop)
-    gaps = len(np.empty(num, [], device=device)) - bool(endpoint)
+    num = len(np.empty(num, [], device=device))  # NumPy checks both
+    gaps = num - bool(endpoint)
     step = (stop - start) / gaps if gaps > 0 else np.nan
-    counts = np.arange(int(num), dtype=start.dtype).reshape(-1, *[1] * start.ndim)
+    counts = np.arange(num, dtype=start.dtype).reshape(-1, *[1] * start.ndim)
     points = counts * (step if gaps > 0 else 0) + start
     if endpoint and gaps > 0:
         points = np.concatenate([points[:-1], stop[None]])
@@ -46,14 +46,23 @@ def linspace(
 
 @implements(np.logspace)
 def logspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None, axis: int = 0
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
 ) -> Any:
-    start, stop, base = _ends(start, stop, base)
-    return _finished(base ** linspace(start, stop, num, endpoint), dtype, axis)
+    shape = np.broadcast_shapes(*[as_array(each).shape for each in (start, stop, base)])
+    start, stop = (np.broadcast_to(end, shape) for end in _ends(start, stop))
+    return _finished(np.power(base, linspace(start, stop, num, endpoint)), dtype, axis)
 
 
 @implements(np.geomspace)
-def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0) -> Any:
+def geomspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
+) -> Any:
     start, stop, _ = _ends(start, stop, np.float64(0) if dtype is None else np.zeros((), dtype))
     if np.any(start == 0) or np.any(stop == 0):
         raise ValueError("a geometric sequence cannot include zero")
@@ -70,6 +79,8 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     if indexing not in ("xy", "ij"):
         raise ValueError("indexing must be 'xy' or 'ij'")
     axes = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
-    grids: Any = [as_array(x).reshape([-1 if i == axis else 1 for i in range(len(xi))]) for x, axis in zip(xi, axes)]
+    grids: Any = [
+        as_array(x).reshape([-1 if i == axis else 1 for i in range(len(xi))]) for x, axis in zip(xi, axes)
+    ]
     grids = grids if sparse else np.broadcast_arrays(*grids)
     return tuple(grid.copy() if copy else grid for grid in grids)

@@ -1,7 +1,6 @@
 """Joining and splitting arrays."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from chunkdiff import primitives
 from chunkdiff.face.array import unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import along, as_dual, converted, setting
+from chunkdiff.face.functions.arguments import along, as_array, as_dual, converted, flattened, setting
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Shape, Value, reshape
 
@@ -21,7 +20,7 @@ def concatenate(
 ) -> Any:
     parts = [unwrap_array(part) for part in arrays]
     if axis is None:
-        parts, axis = [reshape(part, (math.prod(part.shape),)) for part in parts], 0
+        parts, axis = [flattened(part) for part in parts], 0
     ranks = {len(part.shape) for part in parts}
     if len(ranks) != 1 or 0 in ranks:
         raise ValueError(f"cannot concatenate arrays with shapes {[part.shape for part in parts]}")
@@ -72,10 +71,16 @@ def block(arrays: Any) -> Any:
     def leaves(item: Any, depth: int) -> list[tuple[Any, int]]:
         if type(item) is tuple:
             raise TypeError("numpy.block arranges blocks by lists, not tuples")
-        return [leaf for each in item for leaf in leaves(each, depth + 1)] if type(item) is list else [(item, depth)]
+        return (
+            [leaf for each in item for leaf in leaves(each, depth + 1)]
+            if type(item) is list
+            else [(item, depth)]
+        )
 
     def join(item: Any, axis: int) -> Any:
-        return concatenate([join(each, axis + 1) for each in item], axis) if axis else _padded([item], ndim)[0]
+        return (
+            concatenate([join(each, axis + 1) for each in item], axis) if axis else _padded([item], ndim)[0]
+        )
 
     found = leaves(arrays, 0)
     depths = {depth for _, depth in found}
@@ -119,4 +124,4 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 
 
 implements(np.dsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
-implements(np.unstack)(lambda x, /, *, axis=0: tuple(np.moveaxis(as_dual(x), axis, 0)))
+implements(np.unstack)(lambda x, /, *, axis=0: tuple(np.moveaxis(as_array(x), axis, 0)))

@@ -30,6 +30,8 @@ def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
         axis = normalize_axis_index(axis, a.ndim)
         result = func(a, axis)
         if result.ndim not in (a.ndim, a.ndim - 1):
-            raise ValueError("the function of numpy.apply_over_axes may remove only the axis that it is given")
+            raise ValueError(
+                "the function of numpy.apply_over_axes may remove only the axis that it is given"
+            )
         a = result if result.ndim == a.ndim else np.expand_dims(result, axis)
     return a

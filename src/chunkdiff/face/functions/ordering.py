@@ -74,7 +74,9 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
 def isin(
     element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False, *, kind: Any = None
 ) -> Any:
-    return wrap(inspected(np.isin, element, test_elements, assume_unique=assume_unique, invert=invert, kind=kind))
+    return wrap(
+        inspected(np.isin, element, test_elements, assume_unique=assume_unique, invert=invert, kind=kind)
+    )
 
 
 def _groups(x: np.ndarray, **options: Any) -> np.ndarray:
@@ -96,7 +98,11 @@ def unique(
     groups = np.array(plain(inspected(_groups, ar, axis=axis, equal_nan=equal_nan)))
     _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
     values = np.take(as_array(ar), firsts, axis)
-    extras = [*[firsts] * bool(return_index), *[groups] * bool(return_inverse), *[counts] * bool(return_counts)]
+    extras = [
+        *[firsts] * bool(return_index),
+        *[groups] * bool(return_inverse),
+        *[counts] * bool(return_counts),
+    ]
     return (values, *extras) if extras else values
 
 
@@ -111,10 +117,12 @@ implements(np.unique_values)(lambda x: unique(x, equal_nan=False))
 implements(np.union1d)(lambda ar1, ar2: unique(np.concatenate([as_array(ar1), as_array(ar2)], axis=None)))
 
 
-def _neighbours(rows: np.ndarray, q: np.ndarray, function: Callable[..., Any], method: str) -> tuple[Any, ...]:
+def _neighbours(
+    rows: np.ndarray, q: np.ndarray, function: Callable[..., Any], method: str
+) -> tuple[Any, ...]:
     """The positions of the two entries that each quantile lies between, and how far along it lies.
 
-    NumPy's quantile of the ranks gives these, whatever the method. A NaN result picks a NaN, which sorts last.
+    NumPy's quantile of the ranks gives these, by any method. A NaN result picks a NaN, which sorts last.
     """
     order = np.argsort(rows, stable=True)
     ranks = np.where(np.isnan(rows), np.nan, np.argsort(order))

@@ -33,7 +33,8 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> A
     for axis, widths in enumerate(_widths(pad_width, pairs)):
         if any(widths):
             ends = [
-                cast(_end(x, axis, widths, side, mode, option), x.dtype) if widths[side] else None for side in (0, 1)
+                cast(_end(x, axis, widths, side, mode, option), x.dtype) if widths[side] else None
+                for side in (0, 1)
             ]
             x = concatenate([part for part in (ends[0], x, ends[1]) if part is not None], axis)
     return wrap(x)
@@ -61,7 +62,9 @@ def _end(x: Value, axis: int, widths: list[int], side: int, mode: str, option: A
         return broadcast(unwrap(statistic if x.dtype.kind == "f" else np.round(statistic)), shape)
     if mode == "linear_ramp":
         edge = np.take(wrap(x), -side, axis)
-        ramp = np.linspace(0 if option is None else option[axis, side], edge, width, False, dtype=x.dtype, axis=axis)
+        ramp = np.linspace(
+            0 if option is None else option[axis, side], edge, width, False, dtype=x.dtype, axis=axis
+        )
         return unwrap(np.flip(ramp, axis) if side else ramp)
     part = slice(-width, None) if side else slice(width)
     if option == "odd":  # linear, so NumPy's padding of the identity is its matrix

@@ -1,11 +1,14 @@
 """Polynomials, with the highest power first."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from chunkdiff.face.array import is_differentiated, plain, unwrap, wrap
 from chunkdiff.face.functions.arguments import as_array
 from chunkdiff.face.registry import implements
+from chunkdiff.primitives import Opaque, Value, bind
 
 
 def _coefficients(p: Any) -> Any:
@@ -28,10 +31,11 @@ def _aligned(a1: Any, a2: Any) -> list[Any]:
     return [np.pad(p, (max(map(len, pair)) - len(p), 0)) for p in pair]
 
 
-def _trimmed(p: Any) -> Any:
-    """Without its leading zeros, as `poly1d` keeps it."""
-    nonzero = np.flatnonzero(p)
-    return p[nonzero[0] if nonzero.size else -1 :]
+def _trimmed(p: Any, tolerance: float = 0.0) -> Any:
+    """Without its leading zeros, unless they have derivatives to lose."""
+    while len(p) > 1 and not is_differentiated(unwrap(p)) and abs(p[0]) <= tolerance:
+        p = p[1:]
+    return p
 
 
 implements(np.polyadd)(lambda a1, a2: np.add(*_aligned(a1, a2)))
@@ -40,9 +44,7 @@ implements(np.polysub)(lambda a1, a2: np.subtract(*_aligned(a1, a2)))
 
 @implements(np.polymul)
 def polymul(a1: Any, a2: Any) -> Any:
-    pair = [_coefficients(a1), _coefficients(a2)]
-    product = np.convolve(*pair)
-    return product[len(product) + 1 - sum(len(_trimmed(p)) for p in pair) :]
+    return np.convolve(_trimmed(_coefficients(a1)), _trimmed(_coefficients(a2)))
 
 
 @implements(np.polydiv)
@@ -52,10 +54,8 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     while len(u) >= len(v):
         quotient.append(u[0] / v[0])
         u = np.concatenate([u[1 : len(v)] - quotient[-1] * v[1:], u[len(v) :]])
-    while len(u) > 1 and np.allclose(u[0], 0):
-        u = u[1:]
     zero = np.zeros(1, np.result_type(u, v))
-    return np.stack(quotient) if quotient else zero, u if len(u) else zero
+    return np.stack(quotient) if quotient else zero, _trimmed(u, 1e-8) if len(u) else zero
 
 
 @implements(np.polyder)
@@ -89,6 +89,29 @@ def poly(seq_of_zeros: Any) -> Any:
     return p if len(zeros) else 1.0
 
 
+def _real_roots(p: np.ndarray) -> tuple[np.ndarray]:
+    found = np.roots(p)
+    if np.iscomplexobj(found) or len(found) != len(p) - 1:
+        raise TypeError("numpy.roots of a dual needs real roots only, and a leading coefficient other than 0")
+    return (found,)
+
+
+def _moved_roots(
+    operands: Sequence[Value], results: Sequence[Value], changes: Sequence[Value]
+) -> list[Value]:
+    (p,), (found,), (change,) = operands, results, changes
+    return [unwrap(-polyval(change, found) / polyval(polyder(p), found))]
+
+
+_ROOTS = Opaque(_real_roots, _moved_roots)
+
+
+@implements(np.roots)
+def roots(p: Any) -> Any:
+    p = _coefficients(p)
+    return wrap(bind(_ROOTS, unwrap(p))[0]) if is_differentiated(unwrap(p)) else np.roots(plain(p))
+
+
 @implements(np.vander)
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     x = as_array(x)
@@ -102,7 +125,9 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
 
 
 @implements(np.polyfit)
-def polyfit(x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False) -> Any:
+def polyfit(
+    x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
+) -> Any:
     x, y = as_array(x) + 0.0, as_array(y) + 0.0
     if deg < 0 or y.shape[:1] != x.shape or y.ndim > 2:
         raise ValueError("numpy.polyfit needs a degree of at least 0, and one row of y for each x")

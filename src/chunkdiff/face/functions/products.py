@@ -37,7 +37,9 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     if [x.shape[i] for i in left] != [y.shape[i] for i in right]:
         raise ValueError(f"tensordot: shapes {x.shape} and {y.shape} differ along axes {left} and {right}")
     shape = [n for z, summed in ((x, left), (y, right)) for i, n in enumerate(z.shape) if i not in summed]
-    return wrap(reshape(primitives.matmul(as_rows(x, left), transpose(as_rows(y, right), (1, 0))), tuple(shape)))
+    return wrap(
+        reshape(primitives.matmul(as_rows(x, left), transpose(as_rows(y, right), (1, 0))), tuple(shape))
+    )
 
 
 @implements(np.inner)
@@ -77,7 +79,9 @@ if hasattr(np, "matvec"):  # from NumPy 2.2
 @implements(np.kron)
 def kron(a: Any, b: Any) -> Any:
     x, y = unwrap_array(a), unwrap_array(b)
-    pairs = list(zip((1,) * (len(y.shape) - len(x.shape)) + x.shape, (1,) * (len(x.shape) - len(y.shape)) + y.shape))
+    pairs = list(
+        zip((1,) * (len(y.shape) - len(x.shape)) + x.shape, (1,) * (len(x.shape) - len(y.shape)) + y.shape)
+    )
     x, y = reshape(x, sum(((m, 1) for m, _ in pairs), ())), reshape(y, sum(((1, n) for _, n in pairs), ()))
     return fresh(reshape(apply(np.multiply, x, y), tuple(m * n for m, n in pairs)))
 
@@ -112,7 +116,9 @@ def _slide(long: Value, short: Value, mode: str) -> Value:
         raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
     before, after = (np.zeros(n, long.dtype) for n in margins[mode])
     padded = concatenate([before, long, after]) if before.size else long
-    return primitives.matmul(gather(padded, np.arange(padded.shape[0] - m + 1)[:, None] + np.arange(m)), short)
+    return primitives.matmul(
+        gather(padded, np.arange(padded.shape[0] - m + 1)[:, None] + np.arange(m)), short
+    )
 
 
 @implements(np.correlate)

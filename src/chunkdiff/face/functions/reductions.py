@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from chunkdiff.face.array import is_differentiated, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import along, axes_of, converted, truth
+from chunkdiff.face.functions.arguments import along, axes_of, converted, truth, with_axis
 from chunkdiff.face.registry import implements
 from chunkdiff.modes.forward import Forward
 from chunkdiff.primitives import (
@@ -65,12 +64,19 @@ def _terms(a: Any, dtype: Any) -> Value:
 
 
 def _joined(ufunc: np.ufunc, result: Value, initial: Any) -> Any:
-    return wrap(result if initial is None else apply(ufunc, result, cast(unwrap_array(initial), result.dtype)))
+    return wrap(
+        result if initial is None else apply(ufunc, result, cast(unwrap_array(initial), result.dtype))
+    )
 
 
 @implements(np.sum)
 def sum_(
-    a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Any:
     x = masked(_terms(a, dtype), where, 0)
     return _joined(np.add, cast(total(x, axes_of(x, axis), keepdims), x.dtype), initial)
@@ -78,7 +84,12 @@ def sum_(
 
 @implements(np.prod)
 def prod(
-    a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Any:
     x = masked(_terms(a, dtype), where, 1)
     axes = axes_of(x, axis)
@@ -111,7 +122,9 @@ def _winners(x: Value, best: Value, axes: Axes) -> Value:
 
 
 def _extreme(ufunc: np.ufunc, loser: float) -> Callable[..., Any]:
-    def handler(a: Any, axis: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True) -> Any:
+    def handler(
+        a: Any, axis: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+    ) -> Any:
         x = unwrap_array(a)
         axes = axes_of(x, axis)
         shape = reduced_shape(x, axes, keepdims)
@@ -123,7 +136,9 @@ def _extreme(ufunc: np.ufunc, loser: float) -> Callable[..., Any]:
         elif where is not True:
             raise ValueError(f"{ufunc.__name__} has no identity, so `where` needs `initial`")
         best = reduce(ufunc, x, axes, keepdims=True)
-        return _joined(ufunc, reshape(_winners(x, best, axes) if is_differentiated(x) else best, shape), initial)
+        return _joined(
+            ufunc, reshape(_winners(x, best, axes) if is_differentiated(x) else best, shape), initial
+        )
 
     return handler
 
@@ -139,28 +154,23 @@ def ptp(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
     return max_(a, axis, keepdims) - min_(a, axis, keepdims)
 
 
-def _line(a: Any, axis: int | None, dtype: Any) -> tuple[Value, int]:
-    x = _terms(a, dtype)
-    if axis is None or not x.shape:
-        x = reshape(x, (math.prod(x.shape),))
-    return x, normalize_axis_index(0 if axis is None else axis, len(x.shape))
-
-
 @implements(np.cumsum)
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
-    x, axis = _line(a, axis, dtype)
+    x, axis = with_axis(_terms(a, dtype), axis)
     return wrap(cast(bind(Cumsum(axis), x), x.dtype))
 
 
 @implements(np.cumprod)
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
-    x, axis = _line(a, axis, dtype)
+    x, axis = with_axis(_terms(a, dtype), axis)
     running, span = x, 1
     while span < x.shape[axis]:  # each round doubles the span of the products, and nothing is divided
         later = index(running, along(axis, span, None)) * index(running, along(axis, None, -span))
         running, span = concatenate([index(running, along(axis, None, span)), later], axis), 2 * span
     numbers = detach(x)
-    return wrap(running if isinstance(numbers, Traced) else restate(np.cumprod(numbers, axis, x.dtype), running))
+    return wrap(
+        running if isinstance(numbers, Traced) else restate(np.cumprod(numbers, axis, x.dtype), running)
+    )
 
 
 def _skipping_nans(handler: Callable[..., Any], identity: int) -> Callable[..., Any]:
@@ -172,7 +182,9 @@ def _skipping_nans(handler: Callable[..., Any], identity: int) -> Callable[..., 
 
 
 def _cumulative(handler: Callable[..., Any], identity: int) -> Callable[..., Any]:
-    def running(x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False) -> Any:
+    def running(
+        x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+    ) -> Any:
         if axis is None and len(unwrap_array(x).shape) > 1:
             raise ValueError("an array with more than one dimension needs `axis`")
         result = handler(x, axis, dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import plain, unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import as_array, as_dual, inspected, truth
+from chunkdiff.face.functions.arguments import as_array, as_dual, as_operand, inspected, truth
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import apply, broadcast, dtype_of, gather, positions, stack
 from chunkdiff_kernels.rules import piecewise as rules
@@ -37,9 +37,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
     if not len(condlist) or len(condlist) != len(choicelist):
         raise ValueError("numpy.select needs as many choices as conditions, and at least one")
-    choices = [each if type(each) in (int, float) else as_array(each) for each in (*choicelist, default)]
-    result = as_array(choices.pop() if choices else default)
-    result = result.astype(np.result_type(*choices, default if type(default) in (int, float) else result))
+    choices = [as_operand(each) for each in choicelist]
+    result = as_array(default).astype(np.result_type(*choices, as_operand(default)))
     for condition, choice in reversed(list(zip(condlist, choices))):
         if unwrap_array(condition).dtype != bool:
             raise TypeError("the conditions of numpy.select must be boolean")
@@ -49,7 +48,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 
 @implements(np.choose)
 def choose(a: Any, choices: Sequence[Any], mode: str = "raise") -> Any:
-    options = [each if type(each) in (int, float) else as_array(each) for each in choices]
+    options = [as_operand(each) for each in choices]
     dtype, shape = np.result_type(*options), np.broadcast_shapes(*map(np.shape, options))
     table = stack([broadcast(unwrap(as_array(option).astype(dtype)), shape) for option in options])
     return wrap(gather(table, inspected(np.choose, a, positions(table.shape), mode=mode)))

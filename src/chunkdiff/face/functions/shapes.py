@@ -134,5 +134,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DualArr
 
 
 @implements(sliding_window_view)
-def windows(x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False) -> Any:
+def windows(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
+) -> Any:
     return as_dual(x)._view(Window(lambda a: sliding_window_view(a, window_shape, axis, writeable=writeable)))

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import FLOAT64, plain, unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import as_array, axes_of, converted, floats, setting, truth
+from chunkdiff.face.functions.arguments import (
+    as_array,
+    axes_of,
+    converted,
+    flattened,
+    floats,
+    inspected,
+    setting,
+    truth,
+)
 from chunkdiff.face.functions.reductions import Axes, masked, not_nan, reduced_shape
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import ScatterAdd, Value, apply, bind, broadcast, cast, reshape, total
@@ -25,7 +34,9 @@ def _average(x: Value, axes: Axes, where: Any, ddof: Any = 0, skips_nans: bool =
 
 
 def _mean(skips_nans: bool) -> Callable[..., Any]:
-    def handler(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, *, where: Any = True) -> Any:
+    def handler(
+        a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, *, where: Any = True
+    ) -> Any:
         x = floats(a) if dtype is None else converted(unwrap_array(a), dtype)
         axes = axes_of(x, axis)
         result = cast(_average(x, axes, not_nan(x, where) if skips_nans else where), x.dtype)
@@ -144,3 +155,24 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     if amounts.shape != bins.shape:
         raise ValueError("bincount needs one weight for each entry")
     return wrap(bind(ScatterAdd(len(counts)), amounts, bins.astype(np.intp)))
+
+
+def _bin_numbers(x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Counted from 1, with a spare bin at either end for what lies outside. The last edge lies inside."""
+    return np.searchsorted(edges, x, "right") - (x == edges[-1])
+
+
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    if isinstance(bins, str):
+        raise TypeError(f"numpy.histogram does not take bins={bins!r} with a dual")
+    a, edges = np.ravel(as_array(a)), as_array(bins)
+    if not edges.ndim:
+        low, high = (np.min(a), np.max(a)) if range is None else range
+        margin = 0.5 * bool(low == high)
+        edges = np.linspace(low - margin, high + margin, bins + 1, dtype=floats(a).dtype)
+    if np.any(np.diff(edges) < 0):
+        raise ValueError("the edges of a histogram must increase")
+    amounts = np.ones(a.size, np.intp) if weights is None else flattened(unwrap_array(weights))
+    counts = wrap(bind(ScatterAdd(len(edges) + 1), amounts, inspected(_bin_numbers, a, edges)))[1:-1]
+    return counts / np.diff(edges).astype(float) / np.sum(counts) if density else counts, edges

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import DualArray, plain, unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import as_array, setting, truth
+from chunkdiff.face.functions.arguments import as_operand, setting, truth
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import gather, positions
 
 
 def _assign(name: str, target: Any, key: Any, values: Any) -> None:
     if not isinstance(target, DualArray):
-        values = plain(values, f"numpy.{name} into a plain array", "make that array with `np.zeros(n, like=x)`")
+        values = plain(
+            values, f"numpy.{name} into a plain array", "make that array with `np.zeros(n, like=x)`"
+        )
     target[key] = values
 
 
@@ -52,8 +54,10 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
 
 @implements(np.copyto)
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    src = src if type(src) in (int, float) else as_array(src)
+    src = as_operand(src)
     dtype = np.result_type(src, dst.dtype) if type(src) in (int, float) else src.dtype
     if not np.can_cast(dtype, dst.dtype, casting):
         raise TypeError(f"cannot cast {dtype} to {dst.dtype} according to the rule {casting!r}")
-    _assign("copyto", dst, ..., src if where is True else wrap(np.where(truth(where), unwrap(src), unwrap(dst))))
+    _assign(
+        "copyto", dst, ..., src if where is True else wrap(np.where(truth(where), unwrap(src), unwrap(dst)))
+    )
