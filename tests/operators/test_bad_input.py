@@ -93,6 +93,8 @@ def test_bad_result(bound, name, f, message):
         ("derivative", (1.0,), {"order": 0}, "order must be a positive integer"),
         ("gradient", (X,), {}, "scalar.*use jacobian"),
         ("hessian", (X,), {}, "scalar.*use jacobian"),
+        ("jvp", ({}, {}), {}, "no arrays"),
+        ("jvp", ((X, X), (X, X)), {"wrt": (0, 1), "batched": (0,)}, "all of wrt"),
         ("jacobian", (), {}, "out of range"),
         ("jacobian", (X, X), {"wrt": (0, -2)}, "twice"),
     ],
@@ -108,6 +110,12 @@ def test_tuple_wrt_needs_a_tuple_of_inputs(bound, x):
 
 def test_vector_must_have_the_structure_of_x(bound):
     raises("jvp", lambda p: p["a"], ({"a": X}, {"b": X}), ValueError, "v must have the structure", bound)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"batched": True}])
+def test_out_cannot_hold_outer_derivatives(keywords):
+    with pytest.raises(TypeError, match="enclosing operator"):
+        cd.jacobian(lambda x: cd.gradient(lambda y: np.sum(y * y), x, out=np.empty(3), **keywords), X)
 
 
 def test_f_must_be_callable():

@@ -2,6 +2,7 @@
 
 import math
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -77,6 +78,7 @@ ODD_INPUTS = {
     "0-d": np.array(1.5),
     "float": 1.5,
     "int": 2,
+    "fraction": Fraction(3, 2),
     "NumPy scalar": np.float64(1.5),
     "length 1": np.array([1.5]),
     "axes of length 1": X[:3].reshape(1, 3, 1),
@@ -123,6 +125,12 @@ def test_float32_stays_float32(bound, x):
     ]
     assert {result.dtype for result in results} == {np.dtype(np.float32)}
     assert_close(results[1], 2 / 3 * np.cos(2.0 * x) + 2 * x, 1e-6)
+
+
+@pytest.mark.parametrize("real", [np.float16, np.longdouble])
+def test_other_floats_keep_their_type(real):
+    result = cd.jacobian(lambda x: x / (1 + x), np.array([1, 3], real))
+    np.testing.assert_array_equal(result, np.diag(np.array([1 / 4, 1 / 16], real)), strict=True)
 
 
 def test_float32_promotes_as_numpy_does(bound):

@@ -1,6 +1,7 @@
 """The sparse operators against the complex step and closed forms."""
 
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -30,6 +31,11 @@ def five_point(x):
     out[:, 1:] += u[:, :-1]
     out[:, :-1] += u[:, 1:]
     return out
+
+
+def periodic_five_point(x):
+    u = x.reshape(2 * [round(x.size**0.5)])
+    return sum(np.roll(u, shift, axis) for shift in (1, -1) for axis in (0, 1)) - 4 * u**2
 
 
 def arrowhead(x):
@@ -153,6 +159,9 @@ def test_pattern_follows_branches_and_computed_indices(bound):
     [
         (tridiagonal, 1000, 3, 0),
         (five_point, 31**2, 7, 0),
+        (periodic_five_point, 32**2, 7, 0),
+        (periodic_five_point, 100**2, 7, 0),
+        (lambda x: np.roll(x, 1) * x * np.roll(x, -1), 1001, 4, 0),
         (arrowhead, 1000, 2, 1),
         (moments, 1000, 1, 2),
         (lambda x: x[:3] @ np.ones((3, 997)) * x[3:], 1000, 4, 0),
@@ -160,7 +169,10 @@ def test_pattern_follows_branches_and_computed_indices(bound):
     ],
 )
 def test_colour_counts(f, n, lanes, row_lanes):
-    compression = compression_of(cd.sparse_jacobian(f, np.linspace(1, 2, n)))
+    x = np.linspace(1, 2, n)
+    result = cd.sparse_jacobian(f, x)
+    assert_close(result @ np.sin(9 * x), cd.jvp(f, x, np.sin(9 * x))[1].ravel())
+    compression = compression_of(result)
     assert compression.lanes <= lanes
     assert compression.row_lanes == row_lanes
 
@@ -311,6 +323,12 @@ def test_function_that_cannot_be_recorded():
         return cd.jvp(lambda y: 1 / y, 1e100 * x, np.ones(24))[1]
 
     assert_close(cd.sparse_jacobian(f, X).toarray(), np.diag(2e-200 / X**3))
+
+
+def test_pattern_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: types.SimpleNamespace(available=1 << 28))
+    with pytest.raises(MemoryError, match=r"pattern does not fit.*jvp"):
+        cd.sparse_jacobian(lambda x: x - np.mean(x), np.ones(100_000))
 
 
 def test_refusals():

@@ -6,6 +6,7 @@ The other files of this folder give it its operators, methods and NumPy function
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -212,6 +213,8 @@ def unwrap(x: Any) -> Value:
     array = np.asarray(x)
     if array.dtype.kind == "O" and (array.ndim or array[()] is not x):
         return unwrap(array.tolist())
+    if array.dtype.kind == "O" and isinstance(x, Real):  # such as a Fraction
+        return float(x)
     if array.dtype.kind == "c":
         raise TypeError("chunkdiff does not support complex values; work with their real and imaginary parts")
     if array.dtype.kind not in "fiub":

@@ -43,7 +43,7 @@ def suspects(
     tangent: Value,
 ) -> Value:
     """The entries of a nested tangent at which some product of coefficients may have left the range."""
-    if 0 in tangent.shape:
+    if 0 in tangent.shape or out.dtype.itemsize > 8:  # a replay would cut long doubles to float64
         return False
     factors = [factor for i, _ in active for factor in primitive.factors(i, primals, out)]
     parts = [(len(path), array) for value in (*primals, *factors) for path, array in coefficients(value)]

@@ -9,7 +9,14 @@ import numpy as np
 import optree
 
 from chunkdiff.face.array import DualArray
-from chunkdiff.operators.jobs import check_out, delivered, destination, each_result, progress_bar
+from chunkdiff.operators.jobs import (
+    NO_OUT_FOR_DUALS,
+    check_out,
+    delivered,
+    destination,
+    each_result,
+    progress_bar,
+)
 from chunkdiff.operators.options import Options
 from chunkdiff.operators.trees import is_numbers
 from chunkdiff.primitives import shape_of
@@ -60,7 +67,7 @@ def in_parts(work: Callable[[Batch], Any], batch: Batch, options: Options, part_
     """`work` on parts of a batch, joined. `main` says which of several results `out=` takes."""
     if options.executor is not None:
         if _has_duals(batch.args):
-            return work(batch)  # an outer level cannot leave this process
+            return _nested(work, batch, options)
         part_size = -(-batch.size // _TASKS) or 1
     starts = range(0, max(batch.size, 1), part_size)
     parts = (batch.part(start, start + part_size) for start in starts)
@@ -69,7 +76,7 @@ def in_parts(work: Callable[[Batch], Any], batch: Batch, options: Options, part_
         for start, result in zip(starts, each_result(work, parts, options)):
             leaves, spec = optree.tree_flatten(result)
             if any(isinstance(leaf, DualArray) for leaf in leaves):
-                return work(batch)  # inside another operator there is no array to fill
+                return _nested(work, batch, options)
             if not start:
                 whole, first_spec = _destinations(result, batch.size, options, main), spec
             _check_alike([(first_spec, whole), (spec, leaves)], 1)
@@ -82,6 +89,13 @@ def in_parts(work: Callable[[Batch], Any], batch: Batch, options: Options, part_
         delivered(whole[main], options.out)
         whole[main] = options.out
     return spec.unflatten(whole)
+
+
+def _nested(work: Callable[[Batch], Any], batch: Batch, options: Options) -> Any:
+    """Inside another operator there is no plain array to fill, and no level can leave this process."""
+    if options.out is not None:
+        raise TypeError(NO_OUT_FOR_DUALS)
+    return work(batch)
 
 
 def _has_duals(args: Any) -> bool:

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from chunkdiff.face.array import DualArray
 from chunkdiff.operators.options import Options
 
 _SURELY_FITS = 1 << 28  # bytes; asking the system costs more than a small Jacobian
 _IN_FLIGHT = 64
+NO_OUT_FOR_DUALS = "out= cannot hold the derivatives of an enclosing operator; use the returned array"
 
 
 @contextlib.contextmanager
@@ -87,6 +89,8 @@ def delivered(result: Any, out: np.ndarray | None) -> Any:
     """`out`, holding `result`; or `result` if there is no `out`."""
     if out is None:
         return result
+    if isinstance(result, DualArray):
+        raise TypeError(NO_OUT_FOR_DUALS)
     check_out(out, getattr(result, "shape", None))
     if not np.may_share_memory(result, out):
         out[...] = result

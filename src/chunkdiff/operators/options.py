@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeGuard
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, count in (("chunk", self.chunk), ("threads", self.threads), ("order", self.order)):
-            if count is not None and not (is_integer(count) and count > 0):
+            if (count is not None or name == "order") and not (is_integer(count) and count > 0):
                 error = ValueError if isinstance(count, numbers.Real) else TypeError
                 raise error(f"{name} must be a positive integer, not {count!r}")
         if self.executor is not None and not hasattr(self.executor, "submit"):
@@ -52,7 +52,7 @@ class Options:
             raise TypeError("out must be a writable NumPy array of floats")
 
 
-def is_integer(x: Any) -> bool:
+def is_integer(x: Any) -> TypeGuard[int]:
     return type(x) is int or isinstance(x, np.integer)
 
 

@@ -78,7 +78,10 @@ class Problem:
         args = list(others)
         for position, each in sorted(zip(positions, xs, strict=True), key=lambda pair: pair[0]):
             args.insert(position, each)
-        return cls(f, args, options)
+        problem = cls(f, args, options)
+        if not problem.x.values:
+            raise ValueError(f"x holds no arrays or numbers: {x!r}")
+        return problem
 
     def run(self, level: Level, inputs: Sequence[Value]) -> Outcome:
         """Run `f`; and again with its calls rewritten, if a dual tried to become plain."""
@@ -91,8 +94,7 @@ class Problem:
                 if level.escaped is None:
                     return outcome
             except Exception as error:
-                # Sparse matrices, caches and users' own number types turn a dual down with a TypeError.
-                if level.escaped is None and not isinstance(error, TypeError):
+                if level.escaped is None and not rewriting.may_mend(error):
                     raise
                 if f is not self.f or is_last:
                     if level.escaped is None or isinstance(error, LostDerivativeError):

@@ -47,6 +47,8 @@ class Operator:
         count = len(args) - self.leading + (len(options.wrt) if isinstance(options.wrt, tuple) else 1)
         wrt = argument_positions("wrt", options.wrt, count)
         chosen = argument_positions("batched", options.batched, count)
+        if set(wrt) & set(chosen) and not set(wrt) <= set(chosen):
+            raise ValueError(f"{self.name} maps all of wrt={options.wrt} or none; broadcast the rest of x")
         others = [position for position in range(count) if position not in wrt]
         mapped = [self.leading + i for i, position in enumerate(others) if position in chosen]
         return Batch(args, [*range(self.leading if set(wrt) & set(chosen) else 0), *mapped])

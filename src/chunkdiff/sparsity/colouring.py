@@ -4,8 +4,12 @@ import numpy as np
 
 from chunkdiff.sparsity.patterns import Pattern, rows_of
 from chunkdiff_kernels.colouring.greedy import colour_greedily
+from chunkdiff_kernels.colouring.repair import drop_last_colour
 
 _WORTH_SPLITTING = 4  # lanes that setting rows apart must save
+_NEAR_BOUND = 1.4  # times the longest row: a search for fewer colours than that mostly fails
+_REPAIRABLE = 16  # with more colours than this, one less hardly pays for a search
+_BASE_EFFORT, _EFFORT_EACH = 20_000, 100  # in entries visited: for any search, and for a column that moves
 
 
 def colour_columns(pattern: Pattern) -> tuple[np.ndarray, int]:
@@ -13,6 +17,15 @@ def colour_columns(pattern: Pattern) -> tuple[np.ndarray, int]:
     columns = pattern.tocsc()
     colours = np.full(pattern.shape[1], -1, np.int64)
     count = colour_greedily(columns.indptr, columns.indices, np.empty(pattern.shape[0], np.int64), colours)
+    enough = round(_NEAR_BOUND * np.bincount(columns.indices).max(initial=0))
+    effort = _BASE_EFFORT + columns.nnz
+    while enough < count <= _REPAIRABLE and np.count_nonzero(colours == count - 1) * _EFFORT_EACH < effort:
+        trial, holders = colours.copy(), np.full((pattern.shape[0], count - 1), -1, columns.indices.dtype)
+        if not drop_last_colour(
+            columns.indptr, columns.indices, trial, holders, np.empty_like(trial), effort
+        ):
+            break
+        colours, count = trial, count - 1
     return colours, count
 
 

@@ -12,6 +12,20 @@ from chunkdiff_kernels.colouring.reach import find_owners, list_reached
 
 Nodes = Any  # an array of node numbers, shaped like the value that it stands for
 
+_SURELY_FITS = 1 << 22  # entries
+_BYTES_PER_ENTRY = 64  # by the time that twice as many are listed and coloured
+
+
+def _require_room(entries: int) -> None:
+    if entries > _SURELY_FITS:
+        import psutil
+
+        if entries * _BYTES_PER_ENTRY > psutil.virtual_memory().available:
+            raise MemoryError(
+                f"the sparsity pattern does not fit in memory, at {entries:,} entries so far; "
+                "if f broadcasts a sum back, as `x - x.mean()` does, it is dense: use jvp or hvp instead"
+            )
+
 
 class Graph:
     def __init__(self, inputs: int) -> None:
@@ -54,6 +68,7 @@ class Graph:
         find_owners(pool, starts, stops, owners)
         node = self.inputs + 1
         while node < size:
+            _require_room(end)
             pool, filled = np.empty(2 * (end + size), np.int32), pool[:end]
             pool[:end] = filled
             graph = (pool, starts, stops, owners, costs, seen, stack)
