@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ _IN_PYTHON: dict[Any, Callable[..., float]] = {
     np.divide: operator.truediv,
     np.negative: operator.neg,
     np.square: lambda x: x * x,
+    np.power: math.pow,
+}
+# The words that the arithmetic slopes use, for floats. `np.power` of two floats costs a microsecond.
+_FLOAT_WORDS = {
+    "np": SimpleNamespace(**vars(np) | {"power": math.pow, "log": math.log}),
+    "select": lambda condition, if_true, if_false: if_true if condition else if_false,
 }
 
 
@@ -46,7 +53,22 @@ def weight_on_floats(function: Callable[..., Any], operand: int) -> Callable[...
         )
         return opening * factor if tame else math.nan
 
-    return weight
+    if function not in _IN_PYTHON or len(rule.slopes) != 2:
+        return weight
+    quick_gate, quick_slope = _in_float_words(gate_of), _in_float_words(slope_of)
+
+    def arithmetic_weight(x: float, y: float, out: float) -> float:
+        opening, factor = quick_gate(x, y, out), quick_slope(x, y, out)
+        if 1e-200 < opening * opening < 1e200 and 1e-200 < factor * factor < 1e200:
+            return opening * factor
+        return weight(x, y, out)
+
+    return arithmetic_weight
+
+
+def _in_float_words(factor: Any) -> Callable[..., float]:
+    """The same body, with other meanings for its global names."""
+    return FunctionType(factor.__code__, factor.__globals__ | _FLOAT_WORDS, closure=factor.__closure__)
 
 
 def _constant(number: Any, operands: int) -> Callable[..., float]:
