@@ -1,0 +1,1 @@
+"""`check` and `compare`: hold derivatives against each other, and report how they differ."""
