@@ -50,6 +50,10 @@ def by_out(out, x):
     np.add(out, x, out)
 
 
+def by_positional_out(out, x):
+    np.dot(np.outer(x, BASE), x, out)
+
+
 def by_at(out, x):
     np.add.at(out, [0, 0, 2], x * x)
 
@@ -72,6 +76,7 @@ MAKERS = {
     "deepcopy": lambda: copy.deepcopy(BASE),
     "arithmetic": lambda: 2 * BASE + 1,
     "picked": lambda: BASE[[2, 1, 0]],
+    "one of several": lambda: np.meshgrid(BASE, [1.0])[0][0],
     "literal": lambda: np.array([1.0, 0, 2]),
 }
 
@@ -105,6 +110,43 @@ def test_many_buffers_and_a_swallowed_restart():
         return c
 
     assert_close(cd.jacobian(f, X), np.diag(3 * X**2))
+
+
+def test_one_of_several_results():
+    def f(x):
+        a, b = np.meshgrid(BASE, BASE)
+        a[0] = x
+        return (a * b)[0]
+
+    assert_close(cd.jacobian(f, X), np.eye(3))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_plain_alias_of_a_constant_dual_never_goes_stale(mode):
+    def written_later(x):
+        out = np.zeros_like(x)
+        alias = np.asarray(out)[:2]
+        out[0] = x[0]
+        return alias + x[:2]
+
+    def written_through(x):
+        out = np.zeros_like(x)
+        np.asarray(out)[0] = 5
+        return out * x
+
+    assert_close(jacobian_in(mode, written_later, X), [[2, 0, 0], [0, 1, 0]])
+    assert_close(jacobian_in(mode, written_through, X), np.diag([5.0, 0, 0]))
+
+
+def test_a_write_that_foreign_code_would_miss_raises():
+    def f(x):
+        data = np.ones_like(x) * BASE
+        table = scipy.interpolate.interp1d(BASE, data, copy=False, assume_sorted=True)
+        data[0] = float(x[0])
+        return table(1.5) + x
+
+    with pytest.raises(TypeError, match="copy"):
+        cd.jacobian(f, X)
 
 
 def test_a_restart_gets_fresh_arguments():
@@ -259,7 +301,14 @@ def test_recorded_constants_stay_recorded_and_weak():
 
 
 def test_foreign_code_gets_a_recorded_constant_as_a_number():
-    table = scipy.interpolate.CubicSpline(BASE, BASE**2)
-    recording, result = record(lambda x, t: x * table(t), X, 1.5)
+    recording, result = record(lambda x, t: x * scipy.linalg.blas.ddot([t, 1], [t, 0]), X, 1.5)
     assert recording.pinned_floats
     assert_close(result.primal, 2.25 * X)
+
+
+@pytest.mark.parametrize("kind", [scipy.interpolate.CubicSpline, scipy.interpolate.interp1d])
+def test_an_interpolant_of_a_recorded_constant_stays_recorded(kind):
+    table = kind(BASE, 2 * BASE)
+    recording, result = record(lambda x, t: x * table(t), X, 1.5)
+    assert not recording.pinned_floats
+    assert_close(result.primal, 3 * X)

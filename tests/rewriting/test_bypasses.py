@@ -2,12 +2,14 @@
 
 import functools
 import math
+import statistics
 from math import sin as sine
 
 import mpmath
 import numba
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.optimize
 import scipy.sparse
 import scipy.special
@@ -98,6 +100,15 @@ PAIRS = {
         lambda x: W @ (x[:, None] * x),
     ),
     "polynomial": (lambda x: np.polynomial.polynomial.polyval(X, x * x), None),
+    "pad": (lambda x: np.pad(X, 1, constant_values=x[0] ** 2), lambda x: np.r_[x[0] ** 2, X, x[0] ** 2]),
+    "unbound method": (lambda x: np.ndarray.dot(W, x) * np.ndarray.sum(x), None),
+    "fmean": (lambda x: statistics.fmean(x * x), lambda x: x @ x / 3),
+    "trapezoids": (lambda x: scipy.integrate.cumulative_trapezoid(x * x, X, initial=0), None),
+    "frozen": (lambda x: scipy.stats.norm(x[0], 2).logpdf(X), lambda x: -((X - x[0]) ** 2) / 8),
+    "multivariate": (
+        lambda x: scipy.stats.multivariate_normal.logpdf(X, 2 * x, np.diag(x)),
+        lambda x: -np.sum(np.log(x) + (X - 2 * x) ** 2 / x) / 2,
+    ),
     "rosen": (scipy.optimize.rosen, None),
     "logsumexp": (
         lambda x: scipy.special.logsumexp([x[0], x[1] * x[2]]),

@@ -7,13 +7,16 @@ meaning. A read joins the pieces that it touches, so filling a buffer costs what
 
 import array
 import bisect
+import gc
 import itertools
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from chunkdiff.errors import LostDerivativeError
 from chunkdiff.primitives import (
     Copy,
     Traced,
@@ -46,6 +49,7 @@ class Cell:
     __slots__ = (
         "dtype",
         "end",
+        "exports",
         "first",
         "join",
         "order",
@@ -63,7 +67,23 @@ class Cell:
         self.order = memory_order(np.asarray(concrete(value)))
         self.first = value if isinstance(value, Traced) else None
         self.version = 0
+        self.exports: Sequence[weakref.ref[np.ndarray]] = ()
         self._hold(value)
+
+    def export(self, copy: np.ndarray) -> np.ndarray:
+        """Hand out `copy` where NumPy would have shared memory. Neither side may change while it lives."""
+        copy.flags.writeable = False
+        self.exports = [*(each for each in self.exports if each() is not None), weakref.ref(copy)]
+        return copy
+
+    def _check_exports(self) -> None:
+        if any(each() is not None for each in self.exports):
+            gc.collect()  # its holder may be garbage
+            if any(each() is not None for each in self.exports):
+                raise LostDerivativeError(
+                    "a plain array made from this one would not see the write; give that code a `.copy()`"
+                )
+        self.exports = ()
 
     def _hold(self, value: Value) -> None:
         self.whole = value
@@ -84,10 +104,14 @@ class Cell:
         return _follow(self.source, path)
 
     def replace(self, value: Value) -> None:
+        if self.exports:
+            self._check_exports()
         self.version += 1
         self._hold(laid_out(self._lifted(broadcast(value, self.shape)), self.order))
 
     def write(self, path: Path, key: Any, piece: Any) -> None:
+        if self.exports:
+            self._check_exports()
         shape = shape_of(piece)
         self.locate(path)[key] = self.end + positions(shape) if shape else self.end
         self.pieces.append(piece)

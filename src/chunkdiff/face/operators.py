@@ -63,7 +63,9 @@ def _to_array(x: DualArray, dtype: Any = None, copy: bool | None = None) -> np.n
     way_out = (
         "use `np.stack` for `np.array`, `W @ x` for `W.dot(x)`, and start buffers from `np.zeros(n, like=x)`"
     )
-    return np.asarray(plain(x, "converting to a plain array", way_out), dtype, copy=copy)
+    numbers = plain(x, "converting to a plain array", way_out)
+    array = np.asarray(numbers, dtype, copy=copy)
+    return x._shared().export(array.copy("K")) if array is numbers and type(x) is DualArray else array
 
 
 def _to_int(rounding: np.ufunc) -> Operation:

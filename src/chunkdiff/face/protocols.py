@@ -190,14 +190,14 @@ def array_function(self: DualArray, function: Any, types: Any, args: Any, option
     if options:
         out = options.pop("out", None)
         options = {name: option for name, option in options.items() if option is not _NO_VALUE}
-    if len(args) > 1 and len(args) > (place := _place_of_out(function)):
+    if len(args) > 1 and len(args) > (place := place_of_out(function)):
         out, args = args[place], (*args[:place], *args[place + 1 :])
     result = handler(*args, **options)
     return result if out is None else store(out[0] if type(out) is tuple else out, result)
 
 
 @functools.cache
-def _place_of_out(function: Any) -> Any:
+def place_of_out(function: Any) -> Any:
     """Where `out` stands among the positional arguments, which handlers take without it."""
     if function in (np.dot, np.concatenate):  # written in C, and before NumPy 2.4 without a signature
         return 2

@@ -5,6 +5,6 @@ supply the hooks, and `runner` drives a run.
 """
 
 from chunkdiff.rewriting import operations
-from chunkdiff.rewriting.runner import current, rewrite
+from chunkdiff.rewriting.runner import current, may_mend, rewrite
 
-__all__ = ["current", "operations", "rewrite"]
+__all__ = ["current", "may_mend", "operations", "rewrite"]

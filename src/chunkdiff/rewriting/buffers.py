@@ -43,27 +43,42 @@ def _references(value: Any, site: Any) -> int:
 
 # What `sys.getrefcount` says of a temporary depends on the interpreter.
 _probe = np.empty(2)[1:]
-_ONLY_AN_ARGUMENT, _ONLY_A_BASE = _references(np.empty(0), None), sys.getrefcount(_probe.base)
+_ONLY_AN_ARGUMENT, _HELD_ONCE = _references(np.empty(0), None), sys.getrefcount(_probe.base)
+_MAY_BE_BUFFERS = {np.ndarray, tuple, list}
+_MOST_RESULTS = 8
 
 
 @hook
 def keep(value: Any, site: Hashable) -> Any:
     """`value`, as it is bound to a name or passed on. At a marked site, a new array becomes a buffer."""
-    if type(value) is not np.ndarray or sys.getrefcount(value) > _ONLY_AN_ARGUMENT:
+    kind = type(value)
+    if kind not in _MAY_BE_BUFFERS or sys.getrefcount(value) > _ONLY_AN_ARGUMENT:
         return value
+    if kind is np.ndarray:
+        return _new_array(value, site)
+    if not 0 < len(value) <= _MOST_RESULTS or type(value[0]) is not np.ndarray:
+        return value
+    # Several results, as from `np.meshgrid`. A loop variable would be one more reference.
+    is_new = [
+        type(value[i]) is np.ndarray and sys.getrefcount(value[i]) <= _HELD_ONCE for i in range(len(value))
+    ]
+    return kind(_new_array(x, (site, i)) if is_new[i] else x for i, x in enumerate(value))
+
+
+def _new_array(array: np.ndarray, site: Hashable) -> Any:
     run = RUNNING.get()
-    if run is None or value.dtype.kind != "f":
-        return value
-    if value.base is not None and (
-        type(value.base) is not np.ndarray
-        or value.base.base is not None
-        or sys.getrefcount(value.base) > _ONLY_A_BASE
+    if run is None or array.dtype.kind != "f":
+        return array
+    if array.base is not None and (
+        type(array.base) is not np.ndarray
+        or array.base.base is not None
+        or sys.getrefcount(array.base) > _HELD_ONCE
     ):
-        return value
-    if site in run.buffer_sites and value.flags.writeable:
-        return wrap_array(value)
-    run.origins[id(_owner(value))] = site
-    return value
+        return array  # others can reach its memory
+    if site in run.buffer_sites and array.flags.writeable:
+        return wrap_array(array)
+    run.origins[id(_owner(array))] = site
+    return array
 
 
 def _owner(array: np.ndarray) -> np.ndarray:

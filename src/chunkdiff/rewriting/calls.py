@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.captures.libraries import is_trusted
-from chunkdiff.rewriting import buffers, constructors, foreign, scalars, sparse
+from chunkdiff.rewriting import buffers, constructors, foreign, interpolants, scalars, sparse
 from chunkdiff.rewriting.duals import DUALS, holds_derivative, holds_dual
 from chunkdiff.rewriting.source import twin
 from chunkdiff.rewriting.state import Journal, attributes_of
@@ -24,7 +24,7 @@ USER = "always rewritten"
 LIBRARY = "rewritten when it is handed a derivative; otherwise it gets plain values"
 AWARE = "left alone: it knows duals, or only passes them on"
 _LIBRARIES = ("scipy", "numpy.polynomial", "numba", "pandas", "matplotlib", "sympy", "mpmath", "jax", "torch")
-_CONVERTING = ("numpy.random", "ctypes", "_ctypes", "cmath", "random", "_random")
+_CONVERTING = ("numpy.random", "ctypes", "_ctypes", "cmath", "random", "_random", "statistics")
 
 
 @functools.cache
@@ -64,11 +64,21 @@ def _function(function: FunctionType) -> Function:
 def _library_call(function: Any, /, *args: Any, **options: Any) -> Any:
     if args and sparse.is_sparse(args[0]) and function.__name__ == "dot" and holds_dual(args[1:]):
         return sparse.product(*args)
-    if holds_dual(args, options) and (handler := foreign.handled(function)):
-        return handler(*args, **options)
-    if holds_derivative(args, options, args and attributes_of(args[0])) and not _is_solver(function, args):
+    if holds_dual(args, options):
+        if handler := foreign.handled(function):
+            return handler(*args, **options)
+        form = interpolants.FORMS.get(f"{function.__module__}.{function.__qualname__}")
+        if form and (result := form(function, *args, **options)) is not NotImplemented:
+            return result
+    if holds_derivative(args, options, _inside(args[:1])) and not _is_solver(function, args):
         return twin(function)(*args, **options)
     return foreign.on_plain_values(function, args, options)
+
+
+def _inside(things: Any, depth: int = 2) -> list[Any]:
+    """The attributes of `things`, and theirs: a frozen distribution keeps its parameters there."""
+    found = [item for thing in things for item in (attributes_of(thing) or {}).values()]
+    return found + _inside(found, depth - 1) if found and depth > 1 else found
 
 
 def _is_solver(function: Any, args: Any) -> bool:
@@ -142,8 +152,10 @@ def _object(callee: Any) -> Function:
         return _method(MethodType(call, callee))
     if call is None or (home(kind.__module__) is AWARE and kind.__module__ != "builtins"):
         return callee
-    is_slot = hasattr(callee, "__objclass__")  # such as `list.append`
-    return callee if is_slot else functools.partial(_unaware_call, callee)
+    owner = getattr(callee, "__objclass__", None)  # of a method such as `list.append`
+    if owner is np.ndarray:
+        return functools.partial(foreign.unbound_array_method, callee.__name__)
+    return callee if owner else functools.partial(_unaware_call, callee)
 
 
 def _numba_body(callee: Any) -> Function | None:

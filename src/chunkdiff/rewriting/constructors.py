@@ -1,48 +1,42 @@
 """Stand-ins for the NumPy callables that make arrays without asking their arguments."""
 
+import enum
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, unwrap, wrap, wrap_array
+from chunkdiff.face.array import DualArray, unwrap, wrap
+from chunkdiff.face.registry import HANDLERS
 from chunkdiff.primitives import cast
-from chunkdiff.rewriting.duals import DUALS, as_array, holds_dual, packed
+from chunkdiff.rewriting.duals import as_array, holds_dual, packed
 
 
-def _array(
-    object: Any,
-    dtype: Any = None,
-    *,
-    copy: bool | None = True,
-    order: Any = "K",
-    subok: bool = False,
-    ndmin: int = 0,
-    like: Any = None,
-) -> Any:
-    result = as_array(object)
-    wanted = result.dtype if dtype is None or np.dtype(dtype).kind == "O" else np.dtype(dtype)
-    if wanted.kind not in "fiub":
-        raise TypeError(f"an array of {wanted} cannot hold a dual; chunkdiff supports real values only")
-    if wanted != result.dtype:
-        result = wrap_array(cast(unwrap(result), wanted))
-    layout = result._layout().flags if order in ("C", "F") else None
-    if (copy and result is object) or (layout and not layout[order]):
-        result = np.copy(result, order or "K")  # type: ignore[assignment]
-    if copy is False and result is not object:
-        raise ValueError("Unable to avoid copy while creating an array as requested.")
-    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+def _numeric(function: Any) -> Callable[..., Any]:
+    """The handler of a converter. `dtype=object` asks to hold the duals, which floats do here."""
+
+    def form(*args: Any, like: Any = None, **options: Any) -> Any:
+        if len(args) > 1:
+            args = (args[0], _unless_object(args[1]), *args[2:])
+        elif "dtype" in options:
+            options["dtype"] = _unless_object(options["dtype"])
+        if isinstance(mode := options.get("copy"), enum.Enum):  # SciPy passes NumPy's private `_CopyMode`
+            options["copy"] = {"ALWAYS": True, "NEVER": False}.get(mode.name)
+        return HANDLERS[function](*args, **options)
+
+    return form
 
 
-def _asarray(
-    a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None, like: Any = None
-) -> Any:
-    return _array(a, dtype, copy=copy, order=order)
+def _unless_object(dtype: Any) -> Any:
+    return None if dtype is None or np.dtype(dtype).kind == "O" else dtype
+
+
+_array = _numeric(np.array)
 
 
 def _asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
-    result = _asarray(a, dtype, order)
+    result = _array(a, dtype, copy=None, order=order)
     if not np.all(np.isfinite(result)):
         raise ValueError("array must not contain infs or NaNs")
     return result
@@ -53,19 +47,6 @@ def _require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any =
     order = next((letter for letter in "CF" if letter in letters), None)
     owns_data = type(a) is DualArray and (a._cell is None or not a._path)
     return _array(a, dtype, copy=("O" in letters and not owns_data) or None, order=order)
-
-
-def _full(
-    shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None, like: Any = None
-) -> Any:
-    return _array(np.broadcast_to(as_array(fill_value), np.broadcast_shapes(shape)), dtype, order=order)
-
-
-def _full_like(a: Any, fill_value: Any, *args: Any, **options: Any) -> Any:
-    result = np.zeros_like(packed(a), *args, **options)
-    result = wrap_array(result) if type(result) is np.ndarray and result.dtype.kind == "f" else result
-    result[...] = packed(fill_value)
-    return result
 
 
 def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1, *, like: Any = None) -> Any:
@@ -86,23 +67,21 @@ def _scalar_type(kind: type) -> Callable[[Any], Any]:
 
 def _when_dual(original: Callable[..., Any], form: Callable[..., Any]) -> Callable[..., Any]:
     def stand_in(*args: Any, **options: Any) -> Any:
-        if options and type(options.get("like")) in DUALS and not holds_dual(*args):
-            return original(*args, **options)
-        return (form if holds_dual(*args, *options.values()) else original)(*args, **options)
+        has_dual = holds_dual(*args, *[x for name, x in options.items() if name != "like"])
+        return (form if has_dual else original)(*args, **options)
 
     return stand_in
 
 
 _FORMS: dict[Any, Callable[..., Any]] = {
-    np.array: _array,
-    np.asarray: _asarray,
-    np.asanyarray: _asarray,
-    np.ascontiguousarray: lambda a, dtype=None, *, like=None: _array(a, dtype, copy=None, order="C", ndmin=1),
-    np.asfortranarray: lambda a, dtype=None, *, like=None: _array(a, dtype, copy=None, order="F", ndmin=1),
+    **{
+        f: _numeric(f) for f in (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
+    },
+    np.arange: HANDLERS[np.arange],
     np.asarray_chkfinite: _asarray_chkfinite,
     np.require: _require,
-    np.full: _full,
-    np.full_like: _full_like,
+    np.full: lambda *args, like=None, **options: HANDLERS[np.full](*args, **options),
+    np.full_like: HANDLERS[np.full_like],
     np.ndenumerate: _ndenumerate,
     **{kind: _scalar_type(kind) for kind in (np.float16, np.float32, np.float64, np.longdouble)},
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import DualArray, plain, wrap_array
-from chunkdiff.face.protocols import store
+from chunkdiff.face.protocols import place_of_out, store
 from chunkdiff.face.registry import HANDLERS
 from chunkdiff.rewriting.buffers import claim
 from chunkdiff.rewriting.duals import DUALS, as_array, holds_derivative, holds_dual, packed
@@ -18,6 +18,7 @@ _OF_SEQUENCES = {
     *(np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.select),
     *(np.choose, np.lexsort, np.linalg.multi_dot, np.piecewise, np.ravel_multi_index),
 }
+_WITH_UNSEEN_OPERANDS = {np.pad, np.sum, np.prod, np.max, np.min, np.nan_to_num}  # such as `initial=`
 _WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
 _WRITING_METHODS = {"fill", "put", "__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 
@@ -25,7 +26,7 @@ _WRITING_METHODS = {"fill", "put", "__setitem__", "__iadd__", "__isub__", "__imu
 def numpy_function(function: Any, writes: bool = False) -> Callable[..., Any]:
     """A function that NumPy dispatches, made to see duals in lists and to write them to plain arrays."""
     writes = writes or function in _WRITING
-    first_out = function.nin if isinstance(function, np.ufunc) else 1 << 10
+    first_out = function.nin if isinstance(function, np.ufunc) else place_of_out(function)
     pack = _pack_items if function in _OF_SEQUENCES else (lambda x: x) if function is np.block else _pack
 
     def call(*args: Any, **options: Any) -> Any:
@@ -34,11 +35,17 @@ def numpy_function(function: Any, writes: bool = False) -> Callable[..., Any]:
                 return function(*args)
             return function(*map(pack, args))
         out = options.get("out")
-        targets = (*args[:writes], *args[first_out:], *(out if type(out) is tuple else [out]))
+        targets = (
+            *args[:writes],
+            *args[min(first_out, len(args)) :],
+            *(out if type(out) is tuple else [out]),
+        )
         if np.ndarray in map(type, targets) and holds_dual(*args, *options.values()):
             for target in targets:
                 claim(target)
         options = {name: x if name == "out" else pack(x) for name, x in options.items()}
+        if function in _WITH_UNSEEN_OPERANDS and holds_dual(options) and not holds_dual(args[0]):
+            args = (wrap_array(np.array(args[0], float)), *args[1:])
         return function(*map(pack, args), **options)
 
     return call
@@ -57,6 +64,13 @@ def _pack(x: Any) -> Any:
 
 def _pack_items(x: Any) -> Any:
     return [_pack(item) for item in x] if isinstance(x, (list, tuple)) else _pack(x)
+
+
+def unbound_array_method(name: str, array: Any, /, *args: Any, **options: Any) -> Any:
+    """Such as `np.ndarray.dot(W, x)`."""
+    if type(array) in DUALS:
+        return getattr(array, name)(*args, **options)
+    return array_method(getattr(np.ndarray, name).__get__(array), *args, **options)
 
 
 def array_method(method: Any, *args: Any, **options: Any) -> Any:
@@ -111,6 +125,7 @@ def on_plain_values(function: Callable[..., Any], args: Any, options: dict[str, 
         if before.tobytes() != after.tobytes():
             changed = (before != after) & ~(np.isnan(before) & np.isnan(after))
             dual[changed] = after[changed]  # entry by entry, since the arguments may overlap
-        after.flags.writeable = False  # a later write by code that kept it would be lost
+    for dual, _, after in lent.values():
+        dual._shared().export(after)  # in case the code kept it
         result = dual if result is after else result
     return result

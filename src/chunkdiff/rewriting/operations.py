@@ -11,7 +11,7 @@ import numpy as np
 from chunkdiff.face.array import unwrap
 from chunkdiff.primitives import concrete
 from chunkdiff.rewriting import buffers, constructors, sparse
-from chunkdiff.rewriting.calls import AWARE, USER, home, resolve
+from chunkdiff.rewriting.calls import AWARE, LIBRARY, USER, home, resolve
 from chunkdiff.rewriting.duals import DUALS, holds_dual, packed
 from chunkdiff.rewriting.state import Journal
 from chunkdiff.rewriting.syntax import HOOKS, OPERATORS, hook
@@ -26,16 +26,21 @@ _JOINERS = (type(np.r_), type(np.c_))
 _REWRITABLE = (FunctionType, property, functools.cached_property)
 
 
+def _is_worth_rewriting(module: str, name: str, kind: type) -> bool:
+    if home(module) is USER:
+        return kind in _REWRITABLE and (kind is not FunctionType or name.startswith("__"))
+    return kind is property and home(module) is LIBRARY and module.startswith("scipy.stats")
+
+
 class _Members(dict[type, set[str]]):
-    """For each class, the names of the properties and special methods that a user wrote."""
+    """For each class, the names of the properties and special methods that may be rewritten."""
 
     def __missing__(self, cls: type) -> set[str]:
         names = self[cls] = {
             name
             for base in cls.__mro__
-            if home(base.__module__) is USER
             for name, member in vars(base).items()
-            if type(member) in _REWRITABLE and (type(member) is not FunctionType or name.startswith("__"))
+            if _is_worth_rewriting(base.__module__, name, type(member))
         }
         return names
 

@@ -90,6 +90,11 @@ def _identity(f: Any) -> Any:
     return code if type(code) is CodeType else f if hasattr(f, "__name__") else type(f)
 
 
+def may_mend(error: Exception) -> bool:
+    """Whether `error` may be how a sparse matrix, a cache or compiled code turned down a dual."""
+    return isinstance(error, TypeError) or (isinstance(error, ValueError) and "read-only" in str(error))
+
+
 def rewrite(f: Callable[..., Any]) -> Callable[..., Any]:
     """`f` with its calls rewritten. From now on `current` gives the same for `f`."""
     if type(f) is Rewritten or str(getattr(f, "__globals__", {}).get("__name__")).startswith("chunkdiff."):

@@ -72,7 +72,7 @@ def _contents(thing: Any) -> Iterable[tuple[Any, Any]]:
         return [] if thing == CellType() else [(None, thing.cell_contents)]
     if kind is FunctionType:
         parts = [] if is_trusted(thing.__globals__.get("__name__")) else [thing.__globals__]
-        return enumerate([*(thing.__closure__ or ()), *parts])
+        return enumerate([*(thing.__closure__ or ()), *parts, thing.__kwdefaults__])
     if kind is MethodType:
         return enumerate([thing.__self__, thing.__func__])
     if kind is functools.partial:

@@ -1,0 +1,129 @@
+"""SciPy's splines and distances at dual points. Compiled code evaluates them, so they cannot be rewritten.
+
+They are known by name, which spares importing their modules. Each form takes SciPy's function first.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from chunkdiff.face.array import unwrap, wrap
+from chunkdiff.primitives import Opaque, Shape, Value, bind, chain, reshape
+from chunkdiff.rewriting.duals import holds_derivative, holds_dual
+
+Function = Callable[..., Any]
+
+
+def _spline(
+    evaluate: Function, points: Sequence[Value], orders: Sequence[int], shapes: Sequence[Shape]
+) -> Value:
+    """`evaluate(*points, *orders)`, a derivative of those orders. `shapes` lines each point up with it."""
+
+    def differential(points: Sequence[Value], results: Any, changes: Sequence[Value]) -> list[Value]:
+        shares = []
+        for i, change in enumerate(changes):
+            if change is not None:
+                slope = _spline(evaluate, points, [n + (j == i) for j, n in enumerate(orders)], shapes)
+                shares.append(chain(None, slope, reshape(change, shapes[i])))
+        return [functools.reduce(np.add, shares)]
+
+    return bind(Opaque(lambda *at: (evaluate(*at, *orders),), differential), *points)[0]
+
+
+def _points(x: Any) -> Value:
+    return unwrap(np.asarray(x, float, like=wrap(np.zeros(1))))
+
+
+def _piecewise(call: Function, self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
+    if holds_dual(vars(self)):
+        return NotImplemented
+    x, others = _points(x), self.c.ndim - (1 if hasattr(self, "k") else 2)
+    shape = (1,) * self.axis + x.shape + (1,) * (others - self.axis)
+    return wrap(_spline(lambda x, nu: call(self, x, nu, extrapolate), [x], [nu], [shape]))
+
+
+def _splev(splev: Function, x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
+    if holds_dual(tck):
+        return NotImplemented
+    knots, coefficients, degree = tck
+    if np.ndim(coefficients[0]):
+        return [_splev(splev, x, (knots, each, degree), der, ext) for each in coefficients]
+
+    def evaluate(x: np.ndarray, order: int) -> Any:
+        if order > max(degree, der):
+            return np.zeros(x.shape)
+        if ext == 3 and order > der:  # constant beyond the ends
+            return splev(x, tck, order, 1)
+        return splev(x, tck, order, ext)
+
+    x = _points(x)
+    return wrap(_spline(evaluate, [x], [der], [x.shape]))
+
+
+def _surface(call: Function, knots: Any, x: Any, y: Any, orders: Sequence[int], grid: bool) -> Any:
+    points = [_points(each) for each in ([np.ravel(x), np.ravel(y)] if grid else np.broadcast_arrays(x, y))]
+    shapes = [(*points[0].shape, 1), points[1].shape] if grid else [points[0].shape] * 2
+    shape = np.broadcast_shapes(*shapes)
+
+    def evaluate(x: np.ndarray, y: np.ndarray, dx: int, dy: int) -> Any:
+        values = np.reshape(call(x, y, dx, dy), shape)
+        for point, order, asked, edges, lined_up in zip((x, y), (dx, dy), orders, knots, shapes):
+            if order > asked:  # FITPACK holds the surface constant beyond its edges
+                values = values * np.reshape((edges[0] <= point) & (point <= edges[-1]), lined_up)
+        return values
+
+    return wrap(_spline(evaluate, points, orders, shapes))
+
+
+def _bivariate(call: Function, self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Any:
+    return _surface(functools.partial(call, self, grid=grid), self.tck[:2], x, y, (dx, dy), grid)
+
+
+def _bisplev(bisplev: Function, x: Any, y: Any, tck: Any, dx: int = 0, dy: int = 0) -> Any:
+    z = _surface(lambda x, y, dx, dy: bisplev(x, y, tck, dx, dy), tck[:2], x, y, (dx, dy), True)
+    return z if len(z) > 1 else z[0] if z.size > 1 else z[0, 0]
+
+
+def _table(call: Function, self: Any, x: Any) -> Any:
+    """`interp1d` and its kin are Python, and get rewritten; but at a recorded constant one step will do."""
+    if holds_derivative(x) or holds_dual(vars(self)):
+        return NotImplemented
+    return wrap(bind(Opaque(lambda at: (call(self, at),)), _points(x))[0])
+
+
+_METRICS: dict[str, Function] = {
+    "euclidean": lambda gaps: np.linalg.norm(gaps, axis=-1),
+    "sqeuclidean": lambda gaps: np.sum(gaps**2, axis=-1),
+    "cityblock": lambda gaps: np.sum(abs(gaps), axis=-1),
+    "chebyshev": lambda gaps: np.max(abs(gaps), axis=-1),
+}
+
+
+def _cdist(cdist: Function, XA: Any, XB: Any, metric: Any = "euclidean", **options: Any) -> Any:
+    a, b = wrap(_points(XA)), wrap(_points(XB))
+    if options or metric not in _METRICS or (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[1]:
+        return NotImplemented
+    return _METRICS[metric](a[:, None] - b)
+
+
+def _pdist(pdist: Function, X: Any, metric: Any = "euclidean", **options: Any) -> Any:
+    x = wrap(_points(X))
+    if options or metric not in _METRICS or x.ndim != 2:
+        return NotImplemented
+    first, second = np.triu_indices(len(x), 1)
+    return _METRICS[metric](x[first] - x[second])
+
+
+FORMS: dict[str, Function] = {
+    "scipy.interpolate._interpolate._PPolyBase.__call__": _piecewise,
+    "scipy.interpolate._bsplines.BSpline.__call__": _piecewise,
+    "scipy.interpolate._fitpack_impl.splev": _splev,
+    "scipy.interpolate._fitpack_impl.bisplev": _bisplev,
+    "scipy.interpolate._fitpack2._BivariateSplineBase.__call__": _bivariate,
+    "scipy.interpolate._polyint._Interpolator1D.__call__": _table,
+    "scipy.spatial.distance.cdist": _cdist,
+    "scipy.spatial.distance.pdist": _pdist,
+}
+"""A form returns NotImplemented for a call that it does not cover."""

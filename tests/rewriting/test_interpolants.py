@@ -1,0 +1,84 @@
+"""Splines through samples of a cubic are that cubic, so its derivatives are the oracle."""
+
+import numpy as np
+import pytest
+import scipy.interpolate as si
+from scipy.spatial import distance
+
+import chunkdiff as cd
+from support import MODES, assert_close, complex_step, jacobian_in
+
+GRID = np.linspace(0, 2, 7)
+X = np.array([0.3, 0.7, 1.1])
+
+
+def cubic(t):
+    return t**3 - 2 * t
+
+
+def bicubic(s, t):
+    return cubic(s) * t**2 + s
+
+
+TCK = si.splrep(GRID, cubic(GRID))
+CURVES = {
+    "CubicSpline": si.CubicSpline(GRID, cubic(GRID)),
+    "BSpline": si.make_interp_spline(GRID, cubic(GRID)),
+    "UnivariateSpline": si.InterpolatedUnivariateSpline(GRID, cubic(GRID)),
+    "interp1d": si.interp1d(GRID, cubic(GRID), "cubic"),
+    "splev": lambda x: si.splev(x, TCK),
+}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", CURVES)
+def test_curve(mode, name):
+    assert_close(jacobian_in(mode, CURVES[name], X), np.diag(3 * X**2 - 2))
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_higher_derivatives_of_a_curve(name):
+    for order, expected in ((2, 4.2), (3, 6.0)):
+        assert_close(cd.derivative(CURVES[name], 0.7, order=order), expected, 1e-11)
+    assert cd.derivative(CURVES[name], 0.7, order=4) == 0
+
+
+@pytest.mark.parametrize("kind", [si.CubicSpline, si.make_interp_spline])
+def test_a_curve_along_an_inner_axis(kind):
+    scales = np.arange(1.0, 7).reshape(2, 1, 3)
+    spline = kind(GRID, scales * cubic(GRID)[:, None], axis=1)
+    assert_close(cd.jacobian(spline, X), complex_step(lambda x: scales * cubic(x)[:, None], X))
+
+
+def test_linear_interpolation_by_its_points_and_its_data():
+    assert_close(cd.jacobian(si.interp1d([0, 1, 2], [0, 3, 4]), X), np.diag([3.0, 3, 1]))
+    assert_close(cd.gradient(lambda y: si.interp1d([0, 1, 2], y)(1.25), X), [0, 0.75, 0.25])
+
+
+def test_no_slope_where_a_spline_is_held_constant():
+    curve = si.InterpolatedUnivariateSpline(GRID, cubic(GRID), ext="const")
+    assert_close(cd.jacobian(curve, np.array([-1.0, 1, 3])), np.diag([0.0, 1, 0]))
+    assert_close(cd.gradient(lambda p: SURFACE.ev(*p), np.array([3.0, 1])), [0, 8.0])
+
+
+SURFACE = si.RectBivariateSpline(GRID, GRID, bicubic(GRID[:, None], GRID))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("f", "exact"),
+    [
+        (lambda x: SURFACE(x, x[1:]), lambda x: bicubic(x[:, None], x[1:])),
+        (lambda x: SURFACE.ev(x, x[0]), lambda x: bicubic(x, x[0])),
+        (lambda x: si.bisplev(x[0], x[1], (*SURFACE.tck, 3, 3)), lambda x: bicubic(x[0], x[1])),
+        (lambda x: distance.cdist(x[None], [[1, 2, 3]]), lambda x: np.sqrt([[np.sum((x - [1, 2, 3]) ** 2)]])),
+        (lambda x: distance.pdist(x[:, None], "sqeuclidean"), lambda x: (x[[0, 0, 1]] - x[[1, 2, 2]]) ** 2),
+    ],
+)
+def test_surfaces_and_distances(mode, f, exact):
+    assert_close(jacobian_in(mode, f, X), complex_step(exact, X))
+
+
+def test_dual_data_in_a_compiled_fit_raises():
+    with pytest.raises(TypeError, match="derivative"):
+        cd.derivative(lambda a: si.splev(0.5, si.splrep(GRID, a * GRID)), 1.0)
