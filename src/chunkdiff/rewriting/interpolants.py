@@ -37,7 +37,7 @@ def _points(x: Any) -> Value:
 
 
 def _piecewise(call: Function, self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
-    if holds_dual(vars(self)):
+    if holds_dual(self.c, self.t if hasattr(self, "k") else self.x):
         return NotImplemented
     x, others = _points(x), self.c.ndim - (1 if hasattr(self, "k") else 2)
     shape = (1,) * self.axis + x.shape + (1,) * (others - self.axis)
@@ -118,6 +118,8 @@ def _pdist(pdist: Function, X: Any, metric: Any = "euclidean", **options: Any) -
 
 FORMS: dict[str, Function] = {
     "scipy.interpolate._interpolate._PPolyBase.__call__": _piecewise,
+    "scipy.interpolate._interpolate.PPoly.__call__": _piecewise,  # from SciPy 1.18
+    "scipy.interpolate._interpolate.BPoly.__call__": _piecewise,
     "scipy.interpolate._bsplines.BSpline.__call__": _piecewise,
     "scipy.interpolate._fitpack_impl.splev": _splev,
     "scipy.interpolate._fitpack_impl.bisplev": _bisplev,

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.special
 
 from chunkdiff.face.array import FLOAT64, DualArray, DualScalar, LightScalar, plain, unwrap, wrap
+from chunkdiff.face.registry import HANDLERS
 from chunkdiff.modes.recording import Recorded, recording_of
 from chunkdiff.primitives import Traced, cast, concrete, detach, reshape, restate
 from chunkdiff.rewriting.duals import DUALS, holds_dual
@@ -58,7 +59,15 @@ _FORMS: dict[str, Callable[..., Any]] = (
 def _real_function(name: str, form: Callable[..., Any]) -> Callable[..., Any]:
     original, may_raise = getattr(math, name), name not in _NEVER_RAISING.split()
 
+    quick = HANDLERS.get(form, form)  # skips NumPy's dispatch
+
     def stand_in(*args: Any, **options: Any) -> Any:
+        if len(args) == 1 and not options:
+            kind = type(args[0])
+            if kind is float:
+                return original(args[0])
+            if kind is LightScalar and type(y := quick(args[0])) is LightScalar and math.isfinite(y.number):
+                return y
         if DUALS.isdisjoint(map(type, args)):
             return original(*args, **options)
         result = form(*[to_float(x) if _is_real_dual(x, name) else x for x in args], **options)
