@@ -21,7 +21,7 @@ from chunkdiff.face.array import (
 )
 from chunkdiff.modes.forward import Forward
 from chunkdiff.modes.recording import Recorded
-from chunkdiff.primitives import Index, Take, bind, cast, gather, index, positions, shape_of
+from chunkdiff.primitives import Index, Take, bind, cast, concrete, gather, index, positions, shape_of
 
 _EVERYTHING = ((...,), (slice(None),))
 
@@ -69,7 +69,13 @@ def get_item(self: DualArray, key: Any) -> Any:
         found = cell.read(where) if where.shape else cell.read_entry(int(where))
         return found if type(found) is LightScalar else wrap(found)
     value = self._read()
-    return wrap(index(value, key) if basic else gather(value, np.asarray(positions(self._shape)[key])))
+    return wrap(index(value, key) if basic else gather(value, np.asarray(_numbered(value)[key])))
+
+
+def _numbered(value: Any) -> np.ndarray:
+    """The positions of its entries, in their layout: NumPy lays out a selection after its source."""
+    layout, numbers = np.asarray(concrete(value)), positions(value.shape)
+    return numbers if layout.flags.c_contiguous else np.full_like(layout, numbers, numbers.dtype)
 
 
 def set_item(self: DualArray, key: Any, item: Any) -> None:
