@@ -14,7 +14,15 @@ from chunkdiff_kernels.rules import RULES
 
 PAGE = Path(__file__).with_suffix(".md")
 VERSION = "NumPy {}.{}".format(*np.__version__.split(".")[:2])
-MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks", "scipy.linalg", "scipy.special")
+MODULES = (
+    "numpy",
+    "numpy.linalg",
+    "numpy.fft",
+    "numpy.lib.scimath",
+    "numpy.lib.stride_tricks",
+    "scipy.linalg",
+    "scipy.special",
+)
 
 INTRODUCTION = f"""# Supported functions
 

@@ -199,7 +199,10 @@ np.nan_to_num(gaps), np.nan_to_num(np.append(v, [np.inf, -np.inf, np.nan]), Fals
 np.round(v), np.around(v, 1), (30 * v).round(-1), np.fix(v), round(s, 1), *np.modf(v), *np.frexp(v), *divmod(v, 0.5), *np.divmod(2, v)
 np.real(v), v.real, np.imag(v), v.imag, v.conj(), np.conj(v), np.angle(v), np.angle(v, True), np.real_if_close(v, 10), np.i0(v)
 *np.histogram(x, 3), np.histogram(x, 2, (-1, 2), weights=x)[0], np.histogram(x, knots, density=True)[0], np.sort(np.roots(np.poly(u)))
-np.vdot(a, b), np.vecdot(a, v), np.vecdot(a, b, axis=0, keepdims=True), np.poly(u)
+np.linalg.outer(u, v), np.linalg.cross(a, b, axis=0), np.linalg.trace(t, offset=1, dtype=float), np.linalg.diagonal(t, offset=-1)
+np.linalg.matrix_transpose(t), np.linalg.vecdot(a, b, axis=0), np.linalg.tensordot(a, v, axes=1), np.sum(a.flat), np.exp(a.T.flat)
+*[f(p) for f in (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)], *[f(v / 3) for f in (np.emath.arcsin, np.emath.arccos, np.emath.arctanh)]
+np.cross(v[:2], w[:2]), np.cross(a[:, :2], u), np.vdot(a, b), np.vecdot(a, v), np.vecdot(a, b, axis=0, keepdims=True), np.poly(u)
 np.correlate(x[:6], u), np.correlate(u, x[:6], "full"), np.correlate(w, x[:7], "same"), np.correlate(x[:7], w, "same")
 np.interp(a, knots, v), np.interp(s, [0, 1, 2], [1, 3, 2]), np.interp(x, knots, v, s, 2), np.interp(u, w, v, period=2.5), np.interp(v, [0], [r])
 np.gradient(v, knots), np.gradient(a, knots, axis=1, edge_order=2), np.unwrap(3 * x), np.unwrap(a, 2.0, 0, period=2)

@@ -8,11 +8,18 @@ from face_cases import ANALYTIC, CASES, POINTS, results
 from support import MODES, assert_close, complex_step, jacobian_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+MIXING = np.random.default_rng(0).normal(size=(3, 1000))
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[:40])
 
 
 def as_function(case):
-    return lambda x: np.concatenate([np.ravel(result) * 1.0 for result in results(case, x)])
+    """Three mixtures of all the results, since reverse mode takes a call for each."""
+
+    def f(x):
+        entries = np.concatenate([np.ravel(result) * 1.0 for result in results(case, x)])
+        return MIXING[:, : entries.size] @ entries
+
+    return f
 
 
 def differences(f, x, h=2.0**-13):
@@ -65,10 +72,9 @@ def test_a_record_holds_nothing_of_the_point_that_it_was_made_at(case):
 @each_case
 def test_second_derivatives(case):
     f, x, direction = as_function(case), *POINTS
-    weights = np.cos(np.arange(f(x).size))
 
     def slope(step):
-        return cd.jvp(lambda x: weights @ f(x), x + step * direction, direction)[1]
+        return cd.jvp(lambda x: f(x)[0], x + step * direction, direction)[1]
 
     expected = differences(lambda step: slope(step[0]), np.zeros(1), 2.0**-15)[0]
     assert cd.derivative(slope, 0.0) == pytest.approx(expected, rel=1e-7, abs=1e-7)

@@ -109,6 +109,7 @@ def test_ufuncs_give_the_values_of_numpy_or_raise(ufunc):
         (lambda x: np.pad(x, 1, print), "pad.*mode"),
         (lambda x: np.quantile(x, x[0]), "q of numpy.quantile"),
         (lambda x: np.roots(x), "roots"),
+        (lambda x: np.emath.sqrt(x), "sqrt.*complex"),
         (lambda x: np.fft.fft(x), "fft"),
         (lambda x: x.tobytes(), "tobytes"),
         (lambda x: x.view(int), "view"),

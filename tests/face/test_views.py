@@ -148,7 +148,7 @@ def random_program(seed):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(50), 79, 952])  # the last two depend on layouts
 def test_random_programs(seed, mode):
     program, rng = random_program(seed), np.random.default_rng(seed)
     x = rng.uniform(-1, 1, 12)

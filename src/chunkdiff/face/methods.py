@@ -8,6 +8,7 @@ import numpy as np
 from chunkdiff.face.array import DualArray, DualScalar, plain, unwrap
 from chunkdiff.face.functions.arguments import converted
 from chunkdiff.face.protocols import array_function
+from chunkdiff.face.registry import HANDLERS
 from chunkdiff.primitives import Traced, positions
 
 _SAME_AS_FUNCTION = (
@@ -112,6 +113,16 @@ class Flat:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.copy(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at" or Flat in map(type, options.get("out", ())):
+            return NotImplemented
+        return getattr(ufunc, method)(*[x.copy() if type(x) is Flat else x for x in inputs], **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: dict[str, Any]) -> Any:
+        if function not in HANDLERS:
+            return NotImplemented
+        return array_function(self.base, function, types, args, options)
 
     def copy(self) -> Any:
         return self.base.flatten()

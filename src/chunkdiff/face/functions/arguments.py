@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from chunkdiff.face.array import DualArray, floating, plain, private, unwrap_array, wrap, wrap_array
 from chunkdiff.face.cell import laid_out
 from chunkdiff.primitives import Opaque, Traced, Value, bind, cast, detach, index, reshape, transpose
-from chunkdiff.primitives.rearrange import Take, inverse
+from chunkdiff.primitives.rearrange import Take, inverse, memory_order
 
 BOOL = np.dtype(bool)
 
@@ -76,11 +76,26 @@ def converted(value: Value, dtype: Any, casting: Any = "unsafe") -> Value:
     return cast(value, real_dtype(dtype))
 
 
+def axis_order(a: DualArray, order: str | None) -> list[int]:
+    """The axes from outermost to innermost in memory, for NumPy's `order` letter."""
+    layout, axes = a._layout(), list(range(a.ndim))
+    if order in ("K", None):
+        return memory_order(layout)
+    if order not in ("A", "C", "F"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
+    return axes[::-1] if order == "F" or (order == "A" and np.isfortran(layout)) else axes
+
+
 def fresh(value: Value) -> Any:
     """A result that NumPy makes as a new array in C order. Its layout decides which reshapes are views."""
     if not isinstance(value, Traced):
         return wrap(np.array(value, order="C"))  # it may be a view of the caller's array
     return wrap(laid_out(value, range(len(value.shape))))
+
+
+def fresh_like(value: Value, model: Any, order: str = "K") -> Any:
+    """A result that NumPy lays out after its operand: as it is for "K", or in C or Fortran order for "A"."""
+    return wrap(laid_out(value, axis_order(as_dual(model), order)))
 
 
 def axes_of(a: Any, axis: Any) -> tuple[int, ...]:

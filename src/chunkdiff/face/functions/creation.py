@@ -8,8 +8,7 @@ import numpy as np
 
 from chunkdiff.face.array import DualArray, DualScalar, is_differentiated, plain, unwrap, wrap_array
 from chunkdiff.face.cell import laid_out
-from chunkdiff.face.functions.arguments import as_array, as_dual, converted, setting
-from chunkdiff.face.functions.shapes import axis_order
+from chunkdiff.face.functions.arguments import as_array, as_dual, axis_order, converted, setting
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Traced, Value
 

@@ -7,7 +7,7 @@ import scipy.special as sp
 
 from chunkdiff.face.array import FLOAT64, unwrap, unwrap_array, wrap
 from chunkdiff.face.functions.arguments import as_dual, floats, inspected
-from chunkdiff.face.registry import implements
+from chunkdiff.face.registry import full_name, implements
 from chunkdiff.primitives import apply, cast, detach, restate
 from chunkdiff_kernels.rules import elementary
 
@@ -51,3 +51,20 @@ def modf(x: Any, /) -> tuple[Any, Any]:
 def frexp(x: Any, /) -> tuple[Any, Any]:
     exponent = inspected(np.frexp, x)[1]
     return wrap(np.ldexp(unwrap(x), -exponent)), wrap(exponent)
+
+
+def _where_real(function: Any, ufunc: np.ufunc, low: float, high: float) -> None:
+    @implements(function)
+    def handler(x: Any) -> Any:
+        x = as_dual(x)
+        if np.any((x < low) | (x > high)):
+            raise TypeError(
+                f"{full_name(function)} gives complex values here, which chunkdiff does not support"
+            )
+        return ufunc(x)
+
+
+for _name in ("sqrt", "log", "log2", "log10"):
+    _where_real(getattr(np.emath, _name), getattr(np, _name), 0, np.inf)
+for _name in ("arcsin", "arccos", "arctanh"):
+    _where_real(getattr(np.emath, _name), getattr(np, _name), -1, 1)

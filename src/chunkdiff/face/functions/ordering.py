@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import plain, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import as_array, axes_of, floats, inspected, setting
+from chunkdiff.face.functions.arguments import as_array, axes_of, floats, fresh_like, inspected, setting
 from chunkdiff.face.functions.reductions import as_rows, reduced_shape
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import cast, gather, positions, reshape
@@ -27,6 +27,11 @@ def _in_order(x: np.ndarray, by: Callable[..., Any], axis: int | None, **options
     return np.take_along_axis(positions(x.shape), by(x, axis=axis, **options), axis)
 
 
+def _picked(a: Any, where: Any, axis: int | None) -> Any:
+    entries = gather(unwrap_array(a), where)
+    return wrap(entries) if axis is None else fresh_like(entries, a)
+
+
 def _hashable(kth: Any) -> tuple[int, ...]:
     return tuple(np.ravel(setting(kth, "kth")).tolist())
 
@@ -41,7 +46,7 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable:
     if kind is None:
         stable = True  # tied entries keep their own derivatives
     where = inspected(_in_order, a, by=np.argsort, axis=axis, kind=kind, order=order, stable=stable)
-    return wrap(gather(unwrap_array(a), where))
+    return _picked(a, where, axis)
 
 
 @implements(np.argpartition)
@@ -52,7 +57,7 @@ def argpartition(a: Any, kth: Any, axis: Any = -1, kind: str = "introselect", or
 @implements(np.partition)
 def partition(a: Any, kth: Any, axis: Any = -1, kind: str = "introselect", order: Any = None) -> Any:
     where = inspected(_in_order, a, by=np.argpartition, axis=axis, kth=_hashable(kth), kind=kind, order=order)
-    return wrap(gather(unwrap_array(a), where))
+    return _picked(a, where, axis)
 
 
 @implements(np.lexsort)

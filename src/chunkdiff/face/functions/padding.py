@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import unwrap, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import along, as_array, setting, take_along
+from chunkdiff.face.functions.arguments import along, as_array, fresh_like, setting, take_along
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, broadcast, cast, concatenate, index
 
@@ -37,7 +37,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> A
                 for side in (0, 1)
             ]
             x = concatenate([part for part in (ends[0], x, ends[1]) if part is not None], axis)
-    return wrap(x)
+    return fresh_like(x, array, "A")
 
 
 def _widths(pad_width: Any, pairs: tuple[int, int]) -> list[list[int]]:

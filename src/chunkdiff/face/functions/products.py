@@ -11,8 +11,10 @@ from chunkdiff.face.array import unwrap_array, wrap
 from chunkdiff.face.functions.arguments import as_array, fresh
 from chunkdiff.face.functions.reductions import as_rows
 from chunkdiff.face.registry import implements
-from chunkdiff.primitives import Value, apply, concatenate, gather, index, reshape, transpose
+from chunkdiff.primitives import Value, apply, concatenate, gather, index, positions, reshape, transpose
 
+# The factors of the three terms that a cross product adds, then of the three that it subtracts.
+_CROSS_LEFT, _CROSS_RIGHT = np.array([[1, 2, 0, 2, 0, 1], [2, 0, 1, 1, 2, 0]])
 _BACKWARDS = (slice(None, None, -1),)
 
 
@@ -29,7 +31,7 @@ def dot(a: Any, b: Any) -> Any:
     return wrap(primitives.matmul(x, y)) if len(y.shape) < 3 else tensordot(x, y, (-1, -2))
 
 
-@implements(np.tensordot)
+@implements(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     x, y = unwrap_array(a), unwrap_array(b)
     left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
@@ -57,7 +59,7 @@ implements(np.vdot)(lambda a, b, /: matmul(_flat(a), _flat(b)))
 implements(np.outer)(lambda a, b: wrap(apply(np.multiply, _flat(a, 1), _flat(b))))
 
 
-@implements(np.vecdot)
+@implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, *, axis: int = -1, keepdims: bool = False) -> Any:
     x, y = np.moveaxis(as_array(a), axis, -1), np.moveaxis(as_array(b), axis, -1)
     if x.shape[-1] != y.shape[-1]:
@@ -95,15 +97,25 @@ def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = 
 def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
-    x, y = np.moveaxis(as_array(a), axisa, -1), np.moveaxis(as_array(b), axisb, -1)
-    if not {x.shape[-1], y.shape[-1]} <= {2, 3}:
+    x, y = _axis_last(a, axisa), _axis_last(b, axisb)
+    lengths = {*x.shape[-1:], *y.shape[-1:]}
+    if not (x.shape and y.shape and lengths <= {2, 3}):
         raise ValueError("a cross product needs vectors of length 2 or 3")
-    if x.shape[-1] == y.shape[-1] == 2:
-        return x[..., 0] * y[..., 1] - x[..., 1] * y[..., 0]
-    x, y = (np.pad(z, [(0, 0)] * (z.ndim - 1) + [(0, 1)]) if z.shape[-1] == 2 else z for z in (x, y))
-    # Written twice over, each vector holds both of its rotations as slices.
-    x, y = np.concatenate([x, x], -1), np.concatenate([y, y], -1)
-    return np.moveaxis(x[..., 1:4] * y[..., 2:5] - x[..., 2:5] * y[..., 1:4], -1, axisc)
+    terms = apply(np.multiply, _components(x, _CROSS_LEFT), _components(y, _CROSS_RIGHT))
+    result = apply(np.subtract, index(terms, (..., slice(3))), index(terms, (..., slice(3, 6))))
+    if lengths == {2}:
+        return wrap(index(result, (..., 2)))
+    return fresh(result) if axisc == -1 else np.moveaxis(fresh(result), -1, axisc)
+
+
+def _axis_last(a: Any, axis: int) -> Value:
+    return unwrap_array(a if axis == -1 else np.moveaxis(as_array(a), axis, -1))
+
+
+def _components(x: Value, wanted: np.ndarray) -> Value:
+    if x.shape[-1] == 2:
+        x = concatenate([x, np.zeros((*x.shape[:-1], 1), x.dtype)], len(x.shape) - 1)
+    return gather(x, positions(x.shape).take(wanted, -1))
 
 
 def _slide(long: Value, short: Value, mode: str) -> Value:
@@ -132,3 +144,23 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
     x, y = (z if z.shape else _flat(z) for z in (unwrap_array(a), unwrap_array(v)))
     long, short = (x, y) if x.shape >= y.shape else (y, x)
     return wrap(_slide(long, index(short, _BACKWARDS), mode))
+
+
+@implements(np.linalg.outer)
+def outer_of_vectors(x1: Any, x2: Any, /) -> Any:
+    x, y = as_array(x1), as_array(x2)
+    if x.ndim != 1 or y.ndim != 1:
+        raise ValueError("numpy.linalg.outer takes two vectors")
+    return np.outer(x, y)
+
+
+@implements(np.linalg.cross)
+def cross_in_space(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    if {as_array(x1).shape[axis], as_array(x2).shape[axis]} != {3}:
+        raise ValueError("numpy.linalg.cross takes vectors of length 3")
+    return cross(x1, x2, axis=axis)
+
+
+implements(np.linalg.trace)(lambda x, /, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
+implements(np.linalg.diagonal)(lambda x, /, *, offset=0: np.diagonal(as_array(x), offset, -2, -1))
+implements(np.linalg.matrix_transpose)(lambda x, /: np.matrix_transpose(as_array(x)))

@@ -14,6 +14,7 @@ from chunkdiff.face.functions.arguments import (
     axes_of,
     flattened,
     fresh,
+    fresh_like,
     inspected,
     setting,
     take_along,
@@ -59,7 +60,8 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
 @implements(np.delete)
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     x, axis = with_axis(unwrap_array(arr), axis)
-    return fresh(take_along(x, np.delete(np.arange(x.shape[axis]), setting(obj, "an index")), axis))
+    kept = take_along(x, np.delete(np.arange(x.shape[axis]), setting(obj, "an index")), axis)
+    return fresh(kept) if len(x.shape) == 1 else fresh_like(kept, arr, "A")
 
 
 @implements(np.insert)
@@ -102,7 +104,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         i = normalize_axis_index(i, len(x.shape))
         cut = -int(steps) % (x.shape[i] or 1)
         x = concatenate([index(x, along(i, cut, None)), index(x, along(i, None, cut))], i)
-    return wrap(reshape(x, whole.shape))
+    return wrap(reshape(x, whole.shape)) if x.shape != whole.shape else fresh_like(x, a)
 
 
 def _shifted(x: Any, axes: Any, sign: int) -> Any:

@@ -35,7 +35,7 @@ Axes = tuple[int, ...]
 
 
 def reduced_shape(x: Value, axes: Axes, keepdims: bool) -> tuple[int, ...]:
-    return tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
+    return tuple([1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes])
 
 
 def as_rows(x: Value, axes: Axes) -> Value:

@@ -10,10 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from chunkdiff.face.array import DualArray, DualScalar, Window, unwrap, wrap_array
 from chunkdiff.face.cell import laid_out
-from chunkdiff.face.functions.arguments import as_array, as_dual, setting
+from chunkdiff.face.functions.arguments import as_array, as_dual, axis_order, setting
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Broadcast, Index, Reshape, Transpose, bind
-from chunkdiff.primitives.rearrange import memory_order
 
 
 @implements(np.transpose)
@@ -83,16 +82,6 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Any, ...]:
     arrays = [as_array(a) for a in args]
     shape = np.broadcast_shapes(*[a.shape for a in arrays])
     return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)
-
-
-def axis_order(a: DualArray, order: str | None) -> list[int]:
-    """The axes from outermost to innermost in memory, for NumPy's `order` letter."""
-    layout, axes = a._layout(), list(range(a.ndim))
-    if order in ("K", None):
-        return memory_order(layout)
-    if order not in ("A", "C", "F"):
-        raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
-    return axes[::-1] if order == "F" or (order == "A" and np.isfortran(layout)) else axes
 
 
 @implements(np.copy)

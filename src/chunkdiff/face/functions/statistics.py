@@ -40,7 +40,7 @@ def _mean(skips_nans: bool) -> Callable[..., Any]:
         x = floats(a) if dtype is None else converted(unwrap_array(a), dtype)
         axes = axes_of(x, axis)
         result = cast(_average(x, axes, not_nan(x, where) if skips_nans else where), x.dtype)
-        return wrap(reshape(result, reduced_shape(x, axes, keepdims)))
+        return wrap(result if keepdims else reshape(result, reduced_shape(x, axes, False)))
 
     return handler
 
@@ -65,7 +65,8 @@ def _spread(skips_nans: bool, root: bool) -> Callable[..., Any]:
         axes, where = axes_of(x, axis), not_nan(x, where) if skips_nans else where
         centre = _average(x, axes, where) if mean is None else unwrap(mean)
         result = _average(apply(np.square, apply(np.subtract, x, centre)), axes, where, ddof, skips_nans)
-        return wrap(reshape(apply(np.sqrt, result) if root else result, reduced_shape(x, axes, keepdims)))
+        result = apply(np.sqrt, result) if root else result
+        return wrap(result if keepdims else reshape(result, reduced_shape(x, axes, False)))
 
     return handler
 
