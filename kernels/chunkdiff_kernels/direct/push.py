@@ -8,7 +8,7 @@ import numpy as np
 from chunkdiff_kernels.direct.slopes import BLOCK
 from chunkdiff_kernels.native.chain import cancels, gated, loses_range, scaled
 from chunkdiff_kernels.native.jit import helper, inlined, kernel
-from chunkdiff_kernels.native.lanes import any_nonfinite, mix_rows, scale_row, size_of
+from chunkdiff_kernels.native.lanes import any_nonfinite, mix_rows, scale_row
 from chunkdiff_kernels.native.memory import (
     array_data,
     array_ndim,
@@ -22,6 +22,7 @@ from chunkdiff_kernels.native.memory import (
     tuple_length,
     words,
 )
+from chunkdiff_kernels.native.vectors import size_of
 
 UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(3)
 

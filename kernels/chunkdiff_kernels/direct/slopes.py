@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff_kernels.native.jit import callback, helper, variant
+from chunkdiff_kernels.native.jit import LOOP, callback, helper, variant
 from chunkdiff_kernels.native.memory import at, words
 from chunkdiff_kernels.rules import Factor, Rule
 
@@ -67,7 +67,7 @@ def slope_loop(rule: Rule, operand: int, dtype: np.dtype) -> Any:
     return callback(
         _loop,
         name,
-        "void(int64, int64, int64, int64)",
+        LOOP,
         REAL=dtype.type,
         READ=(_read_one, _read_two, _read_three)[len(rule.slopes) - 1],
         SLOPE=_compilable(rule.slopes[operand], f"slope_{name}"),

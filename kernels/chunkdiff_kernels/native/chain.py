@@ -1,11 +1,11 @@
-"""The chain rule for one lane, and the tests for when floating point cannot be trusted with it."""
+"""The chain rule for one lane or one vector of them, and the tests for when floating point cannot be trusted with it."""
 
 from typing import Any
 
 import numpy as np
 
 from chunkdiff_kernels.native.jit import inlined
-from chunkdiff_kernels.native.lanes import size_of
+from chunkdiff_kernels.native.vectors import choose, size_of
 
 # An underflow is harmless unless a factor larger than this then magnifies what it lost.
 MAGNIFIES = 2.0**20
@@ -19,13 +19,13 @@ def smallest(real: Any) -> Any:
 @inlined
 def scaled(slope: Any, tangent: Any, real: Any) -> Any:
     """A zero tangent stays zero, whatever the slope."""
-    return real(0) if tangent == 0 else slope * tangent
+    return choose(tangent == real(0), 0, slope * tangent)
 
 
 @inlined
 def gated(gate: Any, tangent: Any, real: Any) -> Any:
     """A closed gate lets nothing through, whatever the tangent."""
-    return real(0) if gate == 0 else scaled(gate, tangent, real)
+    return choose(gate == real(0), 0, scaled(gate, tangent, real))
 
 
 @inlined

@@ -10,8 +10,10 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-# Kernels allocate nothing, so they need no reference counting. Of fastmath, only `contract` is safe.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+# Kernels allocate nothing, so they need no reference counting. No fastmath: they round as NumPy does.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+LOOP = "void(int64, int64, int64, int64)"  # the signature of a ufunc's inner loop
 
 
 @functools.cache

@@ -67,11 +67,21 @@ def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
 
 
 @intrinsic
+def exchange(typing: Any, address: Any, word: Any) -> Any:
+    """Atomically replace the word at `address`, and return what it held."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("xchg", builder.inttoptr(args[0], WORD.as_pointer()), args[1], "seq_cst")
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
 def fetch(typing: Any, address: Any) -> Any:
     """Atomically read the word at `address`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(builder.inttoptr(args[0], WORD.as_pointer()), "acquire", 8)
+        return builder.load_atomic(builder.inttoptr(args[0], WORD.as_pointer()), "seq_cst", 8)
 
     return types.int64(types.int64), generate
 

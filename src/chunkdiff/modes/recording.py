@@ -154,10 +154,9 @@ class Recording(Level):
         else:
             dtypes = (np.dtype(bool), dtype, dtype) if function is np.where else (dtype, dtype)
         nodes = tuple([self.node_of(arg, wanted) for arg, wanted in zip(args, dtypes)])
-        if function in (arithmetic.scale, arithmetic.gate) and any(
-            _is_ordinary(node.constant) for node in nodes
-        ):
-            primitive, function = ELEMENTWISE[np.multiply], np.multiply
+        if function is arithmetic.scale or function is arithmetic.gate:
+            function = plain_product(function, nodes)
+            primitive = ELEMENTWISE[function]
         if function is np.multiply:
             for one, other in (nodes, nodes[::-1]):
                 if (
@@ -236,6 +235,11 @@ def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
         return True  # the fingerprint held all of it
     bits = f"u{a.itemsize}" if a.itemsize <= 8 else f"V{a.itemsize}"
     return bool((a.view(bits) == b.view(bits)).all())
+
+
+def plain_product(product: Any, factors: Sequence[Node]) -> Any:
+    """`np.multiply` in place of a product with conventions for zeros, if they cannot matter."""
+    return np.multiply if any(_is_ordinary(node.constant) for node in factors) else product
 
 
 def _is_ordinary(constant: np.ndarray | None) -> bool:

@@ -1,0 +1,168 @@
+"""Step through a program: its stages, their tiles, and their instructions."""
+
+import numpy as np
+
+from chunkdiff_kernels.executor import board as B
+from chunkdiff_kernels.executor import layout as L
+from chunkdiff_kernels.executor.objects import captures_hold, read_arguments
+from chunkdiff_kernels.native.jit import helper, inlined, kernel
+from chunkdiff_kernels.native.memory import (
+    array_data,
+    array_shape,
+    at,
+    call,
+    fetch_add,
+    stack,
+    tuple_item,
+    tuple_length,
+    words,
+)
+
+_STOPS = L.OFF_PATH | L.CANCELLED
+_MOST_OPERANDS, _MOST_AXES = L.MOST_OPERANDS, L.MOST_AXES
+_table_bytes = inlined(L.table_bytes)
+
+
+@inlined
+def resolve(bases: int, reference: int) -> int:
+    return words(bases)[reference >> L.BASE_SHIFT] + (reference & L.OFFSET_MASK)
+
+
+@inlined
+def _stopped(scratch: int) -> bool:
+    return at(scratch + 8 * L.STATUS, np.uint8)[0] & _STOPS != 0
+
+
+@helper
+def _run_code(stage: int, bases: int, start: int, scratch: int) -> None:
+    pointers, index = stack(_MOST_OPERANDS), words(stack(_MOST_AXES))
+    code, end = words(stage)[L.CODE], words(stage)[L.CODE_END]
+    words(words(bases)[L.START])[0] = start
+    while code < end and not _stopped(scratch):
+        head = words(code)
+        count, axes = head[L.OPERANDS], head[L.OUTER_AXES]
+        operands = words(code + 8 * L.INSTRUCTION_WORDS)
+        outer = words(code + 8 * (L.INSTRUCTION_WORDS + 2 * count))
+        carried = axes  # the axes below this one have just wrapped round
+        while True:
+            i = 0
+            while i < count:  # some loops move the pointers, so they are set for each call
+                address = resolve(bases, operands[2 * i]) + start * operands[2 * i + 1]
+                axis = carried
+                while axis < axes:
+                    address += index[axis] * outer[axis * (count + 1) + 1 + i]
+                    axis += 1
+                words(pointers)[i] = address
+                i += 1
+            sizes, steps = code + head[L.SIZES_AT], code + head[L.STEPS_AT]
+            call(head[L.FUNCTION], pointers if count else bases, sizes, steps, head[L.DATA])
+            axis = 0
+            while axis < axes:
+                if axis < carried:
+                    index[axis] = 0
+                axis += 1
+            carried = 0
+            while carried < axes and index[carried] + 1 == outer[carried * (count + 1)]:
+                carried += 1
+            if carried == axes:
+                break
+            index[carried] += 1
+        code += head[L.LENGTH]
+
+
+@inlined
+def _frame(scratch: int, thread: int) -> int:
+    """Set up a thread's own bases, and return their address."""
+    program = words(words(scratch)[L.PROGRAM])
+    table = _table_bytes(program[L.BASE_COUNT])
+    shared = scratch + L.CONTROL_BYTES + table
+    frame = shared + program[L.SHARED_BYTES] + thread * program[L.FRAME_BYTES]
+    bases = frame + 8
+    for base in range(L.FLAGS, program[L.BASE_COUNT]):
+        words(bases)[base] = words(scratch + L.CONTROL_BYTES)[base]
+    words(bases)[L.ABSOLUTE], words(bases)[L.SHARED] = 0, shared
+    words(bases)[L.PRIVATE], words(bases)[L.START] = frame + table, frame
+    return bases
+
+
+@helper
+def _run_samples(scratch: int, bases: int, first: int) -> None:
+    program = words(words(scratch)[L.PROGRAM])
+    for base in range(L.FLAGS, program[L.BASE_COUNT]):
+        step = words(program[L.SAMPLE_STEPS])[base]
+        if step:
+            words(bases)[base] = words(scratch + L.CONTROL_BYTES)[base] + first * step
+    for number in range(program[L.STAGES + 1]):
+        stage = program[L.STAGES] + 8 * L.STAGE_WORDS * number
+        extent, tile = words(stage)[L.EXTENT], words(stage)[L.TILE]
+        for start in range(0, extent, tile):
+            _run_code(stage, bases, min(start, extent - tile), scratch)
+
+
+@helper
+def _take_tiles(scratch: int, thread: int) -> None:
+    """Work on the current stage, or on the samples of a batch, until no tile is left."""
+    control, bases = words(scratch), _frame(scratch, thread)
+    stage = control[L.STAGE]
+    extent = words(stage)[L.EXTENT] if stage else control[L.SAMPLES]
+    tile = words(stage)[L.TILE] if stage else words(control[L.PROGRAM])[L.SAMPLE_TILE]
+    while not _stopped(scratch):
+        start = fetch_add(scratch + 8 * L.TICKET, tile)
+        if start >= extent:
+            break
+        if stage:
+            _run_code(stage, bases, min(start, extent - tile), scratch)
+        else:
+            _run_samples(scratch, bases, min(start, extent - tile))
+
+
+@inlined
+def _share_out(scratch: int, stage: int, threads: int, board: int) -> None:
+    words(scratch)[L.STAGE], words(scratch)[L.TICKET] = stage, 0
+    if board and threads > 1:
+        B.post(board, scratch, threads)
+    _take_tiles(scratch, 0)
+    if board and threads > 1:
+        B.withdraw(board)
+
+
+@kernel
+def execute(program: int, arguments: int, results: int, scratch: int, board: int) -> int:
+    """Run a program on two tuples, given by `id`, and return its status; 0 means done.
+
+    A batch's last result takes the status of each sample. With `board` 0 no other thread helps.
+    """
+    header, control, bases = words(program), words(scratch), scratch + L.CONTROL_BYTES
+    count, batched = header[L.ARGUMENTS + 1], header[L.SAMPLE_TILE] > 0
+    last = tuple_item(results, tuple_length(results) - 1) if batched else 0
+    samples = array_shape(last)[0] if batched else 0
+    if not read_arguments(header[L.ARGUMENTS], count, arguments, samples, bases + 8 * L.FIRST_ARGUMENT):
+        return L.OTHER_ARGUMENTS
+    if not captures_hold(header[L.CAPTURES], header[L.CAPTURES + 1]):
+        return L.STALE
+    for i in range(tuple_length(results) - batched):
+        words(bases)[L.FIRST_ARGUMENT + count + i] = array_data(tuple_item(results, i))
+    words(bases)[L.FLAGS] = array_data(last) if batched else scratch + 8 * L.STATUS
+    control[L.STATUS], control[L.PROGRAM], control[L.SAMPLES] = 0, program, samples
+    if batched:
+        _share_out(scratch, 0, header[L.SAMPLE_THREADS], board)
+    else:
+        for number in range(header[L.STAGES + 1]):
+            stage = header[L.STAGES] + 8 * L.STAGE_WORDS * number
+            _share_out(scratch, stage, words(stage)[L.THREADS], board)
+    return np.int64(at(scratch + 8 * L.STATUS, np.uint8)[0])
+
+
+@kernel
+def serve(board: int, helper: int, seen: int) -> None:
+    """The life of a helper thread. Helper 0 dismisses the first `seen` - 1 of them."""
+    if helper == 0:
+        B.post(board, 0, seen)
+        return
+    while True:
+        seen = B.await_posting(board, helper, seen)
+        if B.enter(board, helper):
+            if not words(board)[B.JOB]:
+                return
+            _take_tiles(words(board)[B.JOB], helper)
+        B.leave(board)
