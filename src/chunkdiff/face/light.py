@@ -7,7 +7,7 @@ import numpy as np
 
 from chunkdiff.face.array import LightScalar
 from chunkdiff.modes.scalar_rules import OUT_OF_DOMAIN, value_on_floats, weight_on_floats
-from chunkdiff_kernels.rules import RULES
+from chunkdiff_kernels.rules import RULES, Unavailable
 
 Operation = Callable[..., Any]
 NUMBERS = {float, int, np.float64, np.int64}
@@ -95,7 +95,8 @@ def comparison(compare: Operation, general: Operation) -> Operation:
 def handler(function: Operation, general: Operation) -> Operation:
     """`general`, with a short cut for light scalars if the rule of `function` allows one."""
     slopes = RULES[function].slopes
-    if None in slopes or len(slopes) > 2:
+    # The short cut makes every operand a float, which would spoil an integer degree.
+    if None in slopes or len(slopes) > 2 or type(slopes[0]) is Unavailable:
         return general
     if len(slopes) == 1:
         quick = unary(function, general)
