@@ -126,7 +126,7 @@ class _Call:
             return None
         if answer is None:
             raise TypeError(
-                f"the rule of {self.owner} returned None for a float result; a constant's change is zeros"
+                f"the rule of {self.owner} returned None for a float result; if flat, return zeros"
             )
         change = unwrap_array(answer)
         if change.shape != result.shape:

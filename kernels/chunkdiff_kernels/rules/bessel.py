@@ -1,6 +1,5 @@
 """Bessel functions, plain and exponentially scaled."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,34 +8,30 @@ import scipy.special as sp
 
 from chunkdiff_kernels.rules.rule import branch, rule, rule_in_last
 
-
-def _is_far(v: Any, x: Any) -> Any:
-    return abs(x) > 22 + 0.5 * v * v
-
-
-def _hankel_slope(v: Any, x: Any, sign: float) -> Any:
-    """The slope of ive (sign -1) or kve (sign 1) far right, from Hankel's expansion term by term.
-
-    There, a difference of neighbouring orders loses a factor 2x.
-    """
-    term: Any = 1.0
-    series: Any = 0.5
-    for k in range(1, 31):
-        term = term * (sign * (4.0 * v * v - (2 * k - 1) ** 2) / (8 * k)) / x
-        series = series + (k + 0.5) * term
-    return -math.sqrt(math.pi**sign / 2) * series / np.sqrt(x) / x
+# The slope of a scaled function is a difference of neighbouring orders, which loses a factor 2x.
+# Away from 0, continued fractions for the ratio of those orders give the difference itself.
 
 
 def _ive_slope(v: Any, x: Any, out: Any, neighbours: Callable[[], Any]) -> Any:
-    return branch(
-        _is_far(v, x),
-        lambda: np.sign(x) * np.sign(out) * _hankel_slope(v, abs(x), -1),
-        lambda: neighbours() - np.sign(x) * out,
-    )
+    def by_perron() -> Any:
+        size = abs(x)
+        tail: Any = 0.0
+        for k in range(48, 0, -1):
+            tail = (2.0 * v + (2 * k + 1)) / (2 + (2.0 * v + (k + 2) - tail) / size)
+        gap = 2.0 * v + 2 - tail
+        return np.sign(x) * out * (v / size - gap / (gap + size))
+
+    return branch((abs(x) > 2) & (v >= 0), by_perron, lambda: neighbours() - np.sign(x) * out)
 
 
 def _kve_slope(v: Any, x: Any, out: Any, neighbours: Callable[[], Any]) -> Any:
-    return branch(_is_far(v, x), lambda: _hankel_slope(v, x, 1), lambda: out - neighbours())
+    def by_steed() -> Any:
+        tail: Any = 0.0
+        for k in range(32, 0, -1):
+            tail = 0.5 * ((k - 0.5) ** 2 - 1.0 * v * v) / (k + x - 0.5 * tail)
+        return out * (tail - 0.5) / x
+
+    return branch(x > 2 + abs(v), by_steed, lambda: out - neighbours())
 
 
 def _mean(family: np.ufunc, v: Any, x: Any, sign: float = 1) -> Any:
@@ -62,8 +57,8 @@ rule(sp.yn, None, lambda n, x, out: _mean(sp.yv, np.trunc(n), x, -1), jit=False)
 rule(sp.kn, None, lambda n, x, out: -_mean(sp.kv, np.trunc(n), x), jit=False)
 
 # For a real argument, the scaling of these two is 1.
-rule_in_last(sp.jve, "v", lambda v, x, out: _mean(sp.jve, v, x, -1))
-rule_in_last(sp.yve, "v", lambda v, x, out: _mean(sp.yve, v, x, -1))
+rule_in_last(sp.jve, "v", lambda v, x, out: _mean(sp.jv, v, x, -1))
+rule_in_last(sp.yve, "v", lambda v, x, out: _mean(sp.yv, v, x, -1))
 
 rule(sp.i0e, lambda x, out: _ive_slope(0, x, out, lambda: sp.i1e(x)), jit=False)
 rule(sp.i1e, lambda x, out: _ive_slope(1, x, out, lambda: 0.5 * (sp.i0e(x) + sp.ive(2.0, x))), jit=False)

@@ -111,7 +111,8 @@ def _sinc_slope(x: Any, out: Any) -> Any:
     series = 0.0
     for coefficient in _SINC_SERIES:  # the closed form cancels near 0
         series = series * angle * angle + coefficient
-    return select(abs(x) < 0.5, math.pi * angle * series, (np.cos(angle) - out) / x)
+    cosine = np.cos(math.pi * (x - 2 * np.rint(0.5 * x)))
+    return select(abs(x) < 0.5, math.pi * angle * series, (cosine - out) / x)
 
 
 rule(sinc, _sinc_slope)

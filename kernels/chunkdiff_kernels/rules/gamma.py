@@ -52,11 +52,18 @@ def _psi_rise(x: Any, step: Any) -> Any:
     return branch((x > 0) & (x + step > 0), term_by_term, left_of_zero)
 
 
+def _near_pole(x: Any) -> Any:
+    """Where gamma(x) nears a pole, and products of gammas of this size are still in range."""
+    return (x < 0.5) & (x > -20) & (abs(x - np.rint(x)) < 0.125)
+
+
+# A quotient of gammas vanishes at a pole of its divisor, and there out * psi is 0 * inf.
 def _poch_in_z(z: Any, m: Any, out: Any) -> Any:
     def as_product() -> Any:
         return sp.gamma(z + m) * (_rgamma_slope(z) + sp.rgamma(z) * sp.psi(z + m))
 
-    return branch((out == 0) & (z <= 0), as_product, lambda: out * _psi_rise(z, m))
+    vanishes = _near_pole(z) & np.logical_not(_near_pole(z + m)) & (abs(m) < 20)
+    return branch(vanishes | ((out == 0) & (z <= 0)), as_product, lambda: out * _psi_rise(z, m))
 
 
 def _binom_in_n(n: Any, k: Any, out: Any) -> Any:
@@ -65,7 +72,8 @@ def _binom_in_n(n: Any, k: Any, out: Any) -> Any:
     def as_product() -> Any:
         return sp.poch(k + 1, n - k) * (_rgamma_slope(rest) + sp.rgamma(rest) * sp.psi(n + 1))
 
-    return branch((out == 0) & (rest <= 0), as_product, lambda: out * _psi_rise(rest, k))
+    vanishes = _near_pole(rest) & (n > -0.5) & (k < 20)
+    return branch(vanishes | ((out == 0) & (rest <= 0)), as_product, lambda: out * _psi_rise(rest, k))
 
 
 def _binom_in_k(n: Any, k: Any, out: Any) -> Any:
@@ -76,7 +84,8 @@ def _binom_in_k(n: Any, k: Any, out: Any) -> Any:
             _rgamma_slope(k + 1) * sp.rgamma(rest) - sp.rgamma(k + 1) * _rgamma_slope(rest)
         )
 
-    return branch(out == 0, as_product, lambda: out * _psi_rise(k + 1, n - 2 * k))
+    vanishes = (_near_pole(rest) | _near_pole(k + 1)) & (n > -0.5) & (n < 20)
+    return branch(vanishes | (out == 0), as_product, lambda: out * _psi_rise(k + 1, n - 2 * k))
 
 
 def _gamma_density(a: Any, x: Any) -> Any:

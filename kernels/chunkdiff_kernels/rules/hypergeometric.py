@@ -1,6 +1,7 @@
 """Hypergeometric functions and their special cases: integrals and orthogonal polynomials."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,22 @@ rule(
     jit=False,
 )
 rule(sp.wrightomega, lambda x, out: select(out > 1, 1 / (1 + 1 / out), out / (1 + out)))
-rule(sp.ellipk, lambda m, out: math.pi / 8 * sp.hyp2f1(1.5, 1.5, 2.0, m), jit=False)
-rule(sp.ellipe, lambda m, out: -math.pi / 8 * sp.hyp2f1(0.5, 1.5, 2.0, m), jit=False)
+
+
+def _ellipk_slope(m: Any, out: Any) -> Any:
+    series = partial(sp.hyp2f1, 1.5, 1.5, 2.0, m)  # the closed form cancels near 0
+    return branch(
+        abs(m) < 0.75, lambda: math.pi / 8 * series(), lambda: 0.5 * (sp.ellipe(m) / (1 - m) - out) / m
+    )
+
+
+def _ellipe_slope(m: Any, out: Any) -> Any:
+    series = partial(sp.hyp2f1, 0.5, 1.5, 2.0, m)
+    return branch(abs(m) < 0.75, lambda: -math.pi / 8 * series(), lambda: 0.5 * (out - sp.ellipk(m)) / m)
+
+
+rule(sp.ellipk, _ellipk_slope, jit=False)
+rule(sp.ellipe, _ellipe_slope, jit=False)
 
 
 def _unless_constant(n: Any, factor: Any, lower: np.ufunc, *operands: Any) -> Any:

@@ -23,7 +23,7 @@ class Rule:
     slopes: tuple[Factor | None, ...]
     """One for each operand; None where the result does not vary with it."""
     gates: tuple[Factor | None, ...]
-    """Applied first. A zero gate removes its operand even if the tangent is infinite; a zero slope does not."""
+    """Applied first. A zero gate removes its operand even under an infinite tangent, unlike a zero slope."""
     jit: bool
     """Whether numba can compile the slopes. It cannot call SciPy."""
     replay: bool
@@ -86,8 +86,8 @@ class Unavailable:
 
     def __call__(self, *operands: Any) -> Any:
         raise TypeError(
-            f"scipy.special.{self.function} has no derivative in its parameter `{self.parameter}`: pass a constant, "
-            "`chunkdiff.detach` it on purpose, or give the function a rule with `chunkdiff.custom_rule`"
+            f"scipy.special.{self.function} has no derivative in its parameter `{self.parameter}`: "
+            "pass a constant, `chunkdiff.detach` it, or give the function a rule with `chunkdiff.custom_rule`"
         )
 
 
