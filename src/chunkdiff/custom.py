@@ -117,7 +117,7 @@ class _Call:
             answers = self.result_tree.flatten_up_to(answer)
         except ValueError:
             raise TypeError(
-                f"the rule of {self.owner} must return one change for each result, laid out as {self.result_tree}"
+                f"the rule of {self.owner} must return one change for each result: {self.result_tree}"
             ) from None
         return [self._checked(each, result) for each, result in zip(answers, results)]
 
@@ -125,9 +125,7 @@ class _Call:
         if result.dtype.kind != "f":
             return None
         if answer is None:
-            raise TypeError(
-                f"the rule of {self.owner} returned None for a float result; if flat, return zeros"
-            )
+            raise TypeError(f"the rule of {self.owner} returned None for a float result")
         change = unwrap_array(answer)
         if change.shape != result.shape:
             raise ValueError(

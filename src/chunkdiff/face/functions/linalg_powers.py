@@ -89,6 +89,6 @@ def expm(A: Any) -> Any:
 
     even, odd = in_even_powers(_PADE[::2]), a @ in_even_powers(_PADE[1::2])
     result = solve(even - odd, even + odd)
-    for done in range(int(plain(np.max(halvings)))):
+    for done in range(plain(np.max(halvings).astype(int))):
         result = result @ result if a.ndim == 2 else np.where(halvings > done, result @ result, result)
     return result

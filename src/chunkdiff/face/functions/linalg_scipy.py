@@ -82,7 +82,7 @@ def _as_assumed(a: Any, assume_a: str | None, lower: bool) -> Any:
     return np.where(abs(steps[:, None] - steps) <= (assume_a == "tridiagonal"), a, 0)
 
 
-_twin(sl.det)(det)
+_twin(sl.det)(lambda a: det(matrices(a).astype(np.float64)))  # SciPy widens float32
 _twin(sl.norm)(lambda a, **options: _norm(a, **options))
 _twin(sl.expm)(expm)
 _twin(sl.svdvals)(lambda a: spectra.svdvals(a))
