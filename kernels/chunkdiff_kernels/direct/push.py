@@ -30,6 +30,7 @@ _SLOTS = 8  # arrays that move together: two tangents, the result, up to five op
 _AXES = 64
 _TABLE = _SLOTS * _AXES
 _FACTORS = 2 * BLOCK
+_FEW_LANES = 32
 REAL: Any = None
 
 
@@ -64,12 +65,51 @@ def _lay_out(arrays: int, count: int, sizes: Any, steps: Any) -> int:
 @inlined
 def _is_tame(gate: Any, slope: Any, watch: int, real: Any) -> bool:
     """Whether gate * slope can stand for the two, with no care for zeros or range."""
-    if gate == 0:
-        return True
-    if gate == 1 and watch == UNWATCHED:
-        return abs(slope) < np.inf
     bound = 2.0**400 if size_of(real) == 8 else 2.0**50
-    return 1 / bound < abs(gate) < bound and 1 / bound < abs(slope) < bound
+    modest = (1 / bound < abs(gate)) & (abs(gate) < bound) & (1 / bound < abs(slope)) & (abs(slope) < bound)
+    return (gate == 0) | modest | ((gate == 1) & (watch == UNWATCHED) & (abs(slope) < np.inf))
+
+
+@inlined
+def _all_open(factors: Any, rows: int, watch: int, real: Any) -> bool:
+    """Whether every row is tame, and no gate is closed. It has no branches, so that it is vectorised."""
+    found = True
+    for row in range(rows):
+        gate = factors[BLOCK + row]
+        found &= (gate != 0) & _is_tame(gate, factors[row], watch, real)
+    return found
+
+
+@inlined
+def _ordinary_rows(out: int, first: Any, second: Any, rows: int, size: int, both: bool, real: Any) -> None:
+    (factors1, row1, step1), (factors2, row2, step2) = first, second
+    if both:
+        for row in range(rows):
+            a, b = factors1[BLOCK + row] * factors1[row], factors2[BLOCK + row] * factors2[row]
+            mix_rows(out + row * size, a, row1 + row * step1, b, row2 + row * step2, size, real)
+    else:
+        for row in range(rows):
+            scale_row(out + row * size, factors1[BLOCK + row] * factors1[row], row1 + row * step1, size, real)
+
+
+@helper
+def _push_ordinary(
+    out: int, first: Any, second: Any, rows: int, lanes: int, both: bool, watch: int, real: Any
+) -> bool:
+    """A block in which no row needs a decision, which costs more than a few lanes do. Says if it was one."""
+    if not _all_open(first[0], rows, watch, real):
+        return False
+    if both:
+        tie = False
+        for row in range(rows):
+            tie |= (first[0][BLOCK + row] == 0.5) & (second[0][BLOCK + row] == 0.5)
+        if tie or watch == WATCH_CANCELLING or not _all_open(second[0], rows, watch, real):
+            return False
+    if lanes == 1:  # as a constant, it removes the loop over lanes
+        _ordinary_rows(out, first, second, rows, size_of(real), both, real)
+    else:
+        _ordinary_rows(out, first, second, rows, lanes * size_of(real), both, real)
+    return not (both and watch == WATCH_RANGE and any_nonfinite(out, rows * lanes, real))
 
 
 @helper
@@ -148,7 +188,10 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> bool:
                 call(loop2, pointers + 16, steps + 16, rows, block2)
             first = (at(block1, REAL), words(pointers)[0], words(steps)[0])
             second = (at(block2, REAL), words(pointers)[1], words(steps)[1])
-            found |= _push_block(out, first, second, rows, lanes, watch, suspects, REAL)
+            if lanes > _FEW_LANES or not _push_ordinary(
+                out, first, second, rows, lanes, loop2 != 0, watch, REAL
+            ):
+                found |= _push_block(out, first, second, rows, lanes, watch, suspects, REAL)
             out += rows * lanes * size_of(REAL)
             suspects += rows
         for axis in range(1, axes):

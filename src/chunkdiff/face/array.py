@@ -176,8 +176,10 @@ def wrap(value: Value) -> Any:
     if not isinstance(value, Traced):
         is_buffer = isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f"
         return wrap_array(value) if is_buffer else value[()] if isinstance(value, np.ndarray) else value
-    if value.shape:
-        return wrap_array(value)
+    if value.shape:  # `wrap_array`, without the cost of a call
+        array = _new(DualArray)
+        array._value, array._shape, array._cell = value, value.shape, None
+        return array
     if type(value) is Forward and value.level.tape and value.dtype is FLOAT64 and value.is_flat():
         return light_scalar(value.level.tape, float(value.primal), value.tangent)
     scalar = _new(DualScalar)
@@ -195,7 +197,9 @@ def light_scalar(tape: ScalarTape, number: float, tangent: np.ndarray) -> LightS
 def unwrap(x: Any) -> Value:
     """The value of anything that NumPy takes as an array. Python numbers stay, and so promote weakly."""
     kind = type(x)
-    if kind is DualArray or kind is LightScalar or kind is DualScalar:
+    if kind is DualArray:
+        return x._value if x._cell is None else x._read()
+    if kind is LightScalar or kind is DualScalar:
         return x._read()
     if (
         kind is float

@@ -24,6 +24,7 @@ from chunkdiff.modes.recording import Recorded
 from chunkdiff.primitives import Index, Take, bind, cast, concrete, gather, index, positions, shape_of
 
 _EVERYTHING = ((...,), (slice(None),))
+_BOUNDS = {int, type(None)}
 
 
 def _parse(key: Any) -> tuple[tuple[Any, ...], bool]:
@@ -34,7 +35,8 @@ def _parse(key: Any) -> tuple[tuple[Any, ...], bool]:
             continue
         if type(part) is slice:
             bounds = (part.start, part.stop, part.step)
-            parts[i] = slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
+            if not _BOUNDS.issuperset(map(type, bounds)):
+                parts[i] = slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
             continue
         if isinstance(part, DualArray):
             parts[i] = part = plain(part, "indexing with it", "convert it with `astype(int)`")
@@ -58,7 +60,7 @@ def get_item(self: DualArray, key: Any) -> Any:
         value = self._value
         if type(value) is Forward and value.level.tape and value.dtype is FLOAT64 and value.is_flat():
             return light_scalar(value.level.tape, value.primal.item(key), value.tangent[key])
-    rows = _recorded(key, "i")
+    rows = _recorded(key, "i") if type(key) is not slice else None
     if rows is not None and (rows.shape or self.ndim == 1):
         return wrap(bind(Take(), self._read(), rows))
     key, basic = _parse(key)

@@ -1,5 +1,6 @@
 """The methods and attributes of `ndarray`, most by way of NumPy's function of the same name."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -129,7 +130,7 @@ class Flat:
 
 
 def _missing(self: DualArray, name: str) -> Any:
-    if name.startswith("_") or not hasattr(self.__class__, name):
+    if not hasattr(self.__class__, name):
         raise AttributeError(f"'DualArray' object has no attribute {name!r}")
 
     def on_numbers() -> Any:
@@ -171,6 +172,10 @@ MEMBERS: dict[str, Any] = {name: _method(getattr(np, name)) for name in _SAME_AS
     "transpose": lambda self, *axes: np.transpose(self, axes[0] if len(axes) == 1 else axes or None),
     "view": _view,
 }
-for _name, _member in (MEMBERS | {"__getattr__": _missing}).items():
+for _name, _member in MEMBERS.items():
     setattr(DualArray, _name, _member)
+# One property each, because `__getattr__` would slow down the look-up of every attribute.
+for _name in {*dir(np.ndarray), *dir(np.float64), *dir(np.int64)} - {*dir(DualArray)}:
+    if not _name.startswith("_"):
+        setattr(DualArray, _name, property(functools.partial(_missing, name=_name)))
 DualScalar.is_integer = lambda self: bool(np.isfinite(self) & (self == np.floor(self)))  # type: ignore[attr-defined]

@@ -43,6 +43,8 @@ _FOLDS: dict[str, dict[Any, Any]] = {
 def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     """The handler of a function in the rule table."""
     primitive = ELEMENTWISE[function]
+    if len(primitive.rule.slopes) == 2:  # a fixed count makes the calls cheaper
+        return lambda x, y: wrap(bind(primitive, unwrap(x), unwrap(y)))
     return lambda *args: wrap(bind(primitive, *map(unwrap, args)))
 
 

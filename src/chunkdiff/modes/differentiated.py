@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.primitives import Opaque, Traced, Value, bind, chain, concrete, detach, dtype_of, shape_of
+from chunkdiff.primitives import (
+    Opaque,
+    Traced,
+    Value,
+    all_finite,
+    bind,
+    chain,
+    concrete,
+    detach,
+    dtype_of,
+    shape_of,
+)
 from chunkdiff.primitives.elementwise import widen
 
 
@@ -43,7 +54,7 @@ class Differentiated(Traced):
 def undefined_where_nan(value: Value, tangent: Value) -> Value:
     """Where `value` is NaN, make each nonzero direction of `tangent` NaN."""
     numbers = detach(value)
-    if not isinstance(numbers, Traced) and not np.isnan(numbers).any():
+    if not isinstance(numbers, Traced) and (all_finite(numbers) or not np.isnan(numbers).any()):
         return tangent
     one = dtype_of(concrete(tangent)).type(1)
     poison = np.where(np.isnan(numbers), one * np.nan, one)

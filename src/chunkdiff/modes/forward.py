@@ -12,13 +12,17 @@ from chunkdiff.modes.differentiated import Differentiated, undefined_where_nan
 from chunkdiff.modes.scalar_tape import ScalarTape
 from chunkdiff.primitives import (
     ELEMENTWISE,
+    PLAIN,
     Concatenate,
     Elementwise,
+    Index,
     Level,
     Linear,
     Opaque,
     Primitive,
+    Reshape,
     Traced,
+    Transpose,
     Value,
     bind,
     broadcast,
@@ -30,6 +34,8 @@ from chunkdiff_kernels.direct.slopes import slope_loop
 
 Active = list[tuple[int, Value]]  # the operands that vary, each with its tangent
 _NO_SUSPECTS = np.zeros(0, bool)
+_ARRAY = np.ndarray
+_VIEWS = frozenset({Index, Reshape, Transpose})
 
 
 class TooWide(BaseException):
@@ -62,7 +68,9 @@ class Forward(Differentiated):
         self.dtype = primal.dtype
 
     def is_flat(self) -> bool:
-        return type(self.tangent) is np.ndarray and not isinstance(self.primal, Traced)
+        return type(self.tangent) is _ARRAY and (
+            type(self.primal) is _ARRAY or not isinstance(self.primal, Traced)
+        )
 
     def with_primal(self, primal: Value) -> "Forward":
         return Forward(self.level, primal, self.tangent)
@@ -71,43 +79,51 @@ class Forward(Differentiated):
         return Forward(self.level, value, _zeros(value, self.tangent.shape[-1]))
 
     def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
-        if type(primitive) is Opaque:
-            return self.through_differential(primitive, args)
-        level, lanes = self.level, self.tangent.shape[-1]
-        primals, active, nested = list(args), [], False
+        kind, level, lanes = type(primitive), self.level, self.tangent.shape[-1]
+        if kind in _VIEWS and self.is_flat():
+            return Forward(
+                level,
+                primitive.evaluate(self.primal),
+                primitive.widened(lanes).evaluate(self.tangent),  # type: ignore[attr-defined]
+            )
+        if kind is Opaque:
+            return self.through_differential(primitive, args)  # type: ignore[arg-type]
+        primals, active, nested = [*args], [], False
         for i, arg in enumerate(args):
             if type(arg) is Forward and arg.level is level:
-                primals[i], tangent = arg.primal, arg.tangent
-                if tangent.shape[-1] != lanes:
+                tangent = arg.tangent
+                if arg is not self and tangent.shape[-1] != lanes:
                     raise ValueError(
                         f"duals with {lanes} and {tangent.shape[-1]} directions cannot be combined"
                     )
                 if primitive.varies_with(i):
                     active.append((i, tangent))
-                nested = nested or type(tangent) is not np.ndarray
-            nested = nested or isinstance(primals[i], Traced)
+                if type(tangent) is not _ARRAY:
+                    nested = True
+                primals[i] = arg = arg.primal
+            if type(arg) not in PLAIN and isinstance(arg, Traced):
+                nested = True
         out = bind(primitive, *primals) if nested else primitive.evaluate(*primals)
         if not active:
             return self.lift_floats(out)
-        entries = math.prod(out.shape)
+        entries = math.prod(out.shape) if nested else out.size
         if entries > level.widest:
             level.widest = entries
             if entries > level.most_entries:
                 raise TooWide(entries)
-        if isinstance(primitive, Linear):
-            return Forward(level, out, primitive.push(0, active[0][1], primals, out))
         if type(primitive) is Elementwise:
-            tangent = None if nested else _by_kernel(primitive, active, primals, out)
+            tangent = None if nested else _by_kernel(primitive, active, primals, out, lanes)
             if tangent is None:
                 tangent = _by_slopes(primitive, active, primals, out)
+        elif isinstance(primitive, Linear):
+            tangent = primitive.push(0, active[0][1], primals, out)
         elif type(primitive) is Concatenate:
             given = dict(active)
             tangent = bind(
                 primitive, *[given[i] if i in given else _zeros(p, lanes) for i, p in enumerate(primals)]
             )
         else:
-            with np.errstate(all="ignore"):
-                tangent = functools.reduce(np.add, [primitive.push(i, t, primals, out) for i, t in active])
+            tangent = _by_shares(primitive, active, primals, out)
         return Forward(level, out, tangent)
 
 
@@ -132,13 +148,25 @@ def _zeros(value: Value, lanes: int) -> np.ndarray:
     return np.ndarray((*value.shape, lanes), row.dtype, row, strides=(0,) * len(value.shape) + row.strides)
 
 
-def _by_kernel(primitive: Elementwise, active: Active, primals: list[Any], out: Any) -> np.ndarray | None:
+@np.errstate(all="ignore")
+def _by_shares(primitive: Primitive, active: Active, primals: list[Any], out: Value) -> Value:
+    total = None
+    for i, tangent in active:
+        share = primitive.push(i, tangent, primals, out)
+        total = share if total is None else total + share
+    return total
+
+
+def _by_kernel(
+    primitive: Elementwise, active: Active, primals: list[Any], out: Any, lanes: int
+) -> np.ndarray | None:
     """The tangent from one numba call, or None for the rare cases that the kernel does not take."""
     rule, dtype = primitive.rule, out.dtype
     (i, first), (j, second) = active[0], active[-1]
-    shape = (*out.shape, first.shape[-1])
-    if i == j and rule.slopes[i] == 1 and rule.gates[i] is None:
-        return broadcast(cast(first, dtype), shape)
+    shape = (*out.shape, lanes)
+    if i == j and primitive.passes_on[i]:
+        fits = first.shape == shape and first.dtype is dtype
+        return first if fits else broadcast(cast(first, dtype), shape)
     if len(active) > 2 or len(primals) > 3 or dtype.char not in "df" or 0 in shape:
         return None
     operands = primals
@@ -153,8 +181,9 @@ def _by_kernel(primitive: Elementwise, active: Active, primals: list[Any], out: 
     kernel, loop1, loop2, watch = _kernel_for(primitive, i, j, dtype)
     tangent = np.empty(shape, dtype)
     suspects = np.zeros(out.shape, bool) if watch else _NO_SUSPECTS
-    operands = [np.asarray(operand, dtype) for operand in operands]
-    arrays = (_rows(first, dtype), _rows(second, dtype), np.asarray(out), *operands, tangent, suspects)
+    first = _rows(first, dtype)
+    second = first if i == j else _rows(second, dtype)
+    arrays = (first, second, *map(np.asarray, (out, *operands), (dtype,) * 4), tangent, suspects)
     if kernel(id(arrays), loop1, loop2, watch):
         return exact.replay(rule, primals, active, tangent, suspects)
     return tangent

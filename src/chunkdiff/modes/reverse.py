@@ -30,14 +30,15 @@ def pull_back(
     for output, weight in zip(outputs, weights):
         add(cotangents, tape.step_of(output), weight)
     for step in reversed(tape.steps):
-        cotangent = settled(step)
+        cotangent = settled(step) if entries else cotangents.pop(step, None)
         if cotangent is None:
             continue
+        primitive = step.primitive
         for operand, parent in step.parents:
-            if type(step.primitive) is Index and not step.out.shape:
-                position = int(positions(step.args[0].shape)[step.primitive.key])
+            if type(primitive) is Index and not step.out.shape:
+                position = int(positions(step.args[0].shape)[primitive.key])
                 add(entries.setdefault(parent, {}), position, cotangent)
             else:
-                add(cotangents, parent, step.primitive.pull(operand, cotangent, step.args, step.out))
+                add(cotangents, parent, primitive.pull(operand, cotangent, step.args, step.out))
     pulled = [settled(x.step) for x in inputs]
     return [np.zeros(x.shape, x.dtype) if share is None else share for x, share in zip(inputs, pulled)]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.modes.differentiated import Differentiated
-from chunkdiff.primitives import Level, Opaque, Primitive, Value, bind
+from chunkdiff.primitives import PLAIN, Level, Opaque, Primitive, Value, bind
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +25,7 @@ class Step:
 
 
 class Tape(Level):
-    def __init__(self, freeze: Callable[[np.ndarray], np.ndarray] = np.copy) -> None:
+    def __init__(self, freeze: Callable[[np.ndarray], np.ndarray] = np.array) -> None:
         """`freeze` keeps a constant as it is now, since `f` may overwrite it before the tape is read."""
         super().__init__()
         self.freeze = freeze
@@ -69,15 +69,16 @@ class Taped(Differentiated):
         if type(primitive) is Opaque:
             return self.through_differential(primitive, args)
         level = self.level
-        primals, parents = list(args), []
+        primals, parents, nested = [*args], [], False
         for i, arg in enumerate(args):
             if type(arg) is Taped and arg.level is level:
-                primals[i] = arg.primal
                 if arg.step is not None and primitive.varies_with(i):
                     parents.append((i, arg.step))
+                primals[i] = arg = arg.primal
             elif isinstance(arg, np.ndarray):
                 primals[i] = level.freeze(arg)
-        out = bind(primitive, *primals)
+            nested = nested or type(arg) not in PLAIN
+        out = bind(primitive, *primals) if nested else primitive.evaluate(*primals)
         if not parents:
             return self.lift_floats(out)
         step = Step(primitive, primals, out, parents)

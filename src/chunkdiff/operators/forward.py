@@ -33,12 +33,8 @@ def block(matrix: Value, columns: slice | None, shape: Shape, kind: type = np.nd
     part = matrix if columns is None else index(matrix, (slice(None), columns))
     if isinstance(part, Traced):
         return wrap(reshape(part, shape))
-    return as_kind(
-        np.require(part.reshape(shape), requirements=["C", "W"])
-        if columns is None
-        else part.copy().reshape(shape),
-        kind,
-    )
+    is_own = columns is None and part.flags.carray  # contiguous and writable
+    return as_kind((part if is_own else part.copy()).reshape(shape), kind)
 
 
 def as_kind(array: np.ndarray, kind: type) -> Any:

@@ -36,10 +36,11 @@ class Options:
     """Not for users: what stands in for the passes while a compiled plan is made."""
 
     def __post_init__(self) -> None:
-        for name, count in (("chunk", self.chunk), ("threads", self.threads), ("order", self.order)):
-            if (count is not None or name == "order") and not (is_integer(count) and count > 0):
-                error = ValueError if isinstance(count, numbers.Real) else TypeError
-                raise error(f"{name} must be a positive integer, not {count!r}")
+        if self.chunk is not None:
+            _check_count("chunk", self.chunk)
+        if self.threads is not None:
+            _check_count("threads", self.threads)
+        _check_count("order", self.order)
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor, not {self.executor!r}")
         if type(self.batched) not in (bool, tuple):
@@ -56,8 +57,16 @@ def is_integer(x: Any) -> TypeGuard[int]:
     return type(x) is int or isinstance(x, np.integer)
 
 
+def _check_count(name: str, count: Any) -> None:
+    if not (is_integer(count) and count > 0):
+        error = ValueError if isinstance(count, numbers.Real) else TypeError
+        raise error(f"{name} must be a positive integer, not {count!r}")
+
+
 def argument_positions(name: str, chosen: Any, count: int) -> tuple[int, ...]:
     """A keyword that names one or several of `count` arguments, as distinct positions from 0."""
+    if type(chosen) is int and 0 <= chosen < count:
+        return (chosen,)
     listed = chosen if isinstance(chosen, tuple) else (chosen,)
     if not listed or not all(map(is_integer, listed)):
         raise TypeError(f"{name} must be an argument's position, or a tuple of them, not {chosen!r}")

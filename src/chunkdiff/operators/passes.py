@@ -26,7 +26,12 @@ _MANY_INPUTS = 20_000
 _SHARED_PASSES = 16  # at least, so that an executor has something to spread
 
 Pushed = tuple[Outcome, list[Value]]  # a run of f, and a (size, directions) matrix for each of its results
+Columns = range | np.ndarray
 Pass = Callable[[Problem, Any], Pushed]
+
+# glibc gives freed memory back at once until it has seen a large block freed, and each pass would then
+# pay more for page faults than for arithmetic. This block is never touched, so it takes no memory.
+np.empty(30 << 20, np.uint8)
 
 
 def push(problem: Problem, directions: Sequence[Value] | None, options: Options) -> Pushed:
@@ -34,7 +39,7 @@ def push(problem: Problem, directions: Sequence[Value] | None, options: Options)
     if options.push is not None:
         return options.push(problem, directions)
     if directions is None:
-        return push_columns(problem, np.arange(problem.x.spans()[-1][1] if problem.x.values else 0), options)
+        return push_columns(problem, range(problem.x.spans()[-1][1] if problem.x.values else 0), options)
     lanes = directions[0].shape[-1] if directions else 0
     chunk = options.chunk or _most_lanes(lanes, options)
     if chunk >= lanes and not options.progress:
@@ -69,13 +74,18 @@ def constant_dtype(problem: Problem, y: Value) -> np.dtype:
     return problem.x.values[0].dtype if problem.x.values and not y.shape else floating(y.dtype)
 
 
-def _unit_pass(problem: Problem, columns: np.ndarray, limit: float = math.inf) -> Pushed:
-    seeds = []
-    for x, (start, stop) in zip(problem.x.values, problem.x.spans()):
-        seed = np.zeros((stop - start, len(columns)), x.dtype)
-        first, last = columns.searchsorted((start, stop))
-        seed[columns[first:last] - start, np.arange(first, last)] = 1
-        seeds.append(seed.reshape(*x.shape, len(columns)))
+def _unit_pass(problem: Problem, columns: Columns, limit: float = math.inf) -> Pushed:
+    seeds, lanes, start = [], len(columns), 0
+    for x in problem.x.values:
+        size = math.prod(x.shape)
+        seed = np.zeros((*x.shape, lanes), x.dtype)
+        if type(columns) is range and len(problem.x.values) == 1:
+            seed.ravel()[columns.start * lanes : columns.stop * lanes : lanes + 1] = 1
+        else:
+            first, last = np.searchsorted(columns, (start, start + size))
+            seed.reshape(size, lanes)[np.array(columns[first:last], int) - start, np.arange(first, last)] = 1
+        seeds.append(seed)
+        start += size
     return one_pass(problem, seeds, limit)
 
 
@@ -109,12 +119,17 @@ def _most_lanes(count: int, options: Options) -> int:
     return max(count if options.executor is None else -(-count // _SHARED_PASSES), 1)
 
 
-def _even_split(columns: np.ndarray, lanes: int) -> list[np.ndarray]:
+def _even_split(columns: Columns, lanes: int) -> list[Columns]:
     """ceil(n / K) passes of nearly equal width: 13 by 12 is 7 + 6."""
-    return [columns] if len(columns) <= lanes else np.array_split(columns, -(-len(columns) // lanes))
+    if len(columns) <= lanes:
+        return [columns]
+    passes = -(-len(columns) // lanes)
+    width, wider = divmod(len(columns), passes)
+    bounds = [i * width + min(i, wider) for i in range(passes + 1)]
+    return [columns[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
-def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pushed:
+def push_columns(problem: Problem, columns: Columns, options: Options) -> Pushed:
     """The Jacobian's `columns`, which are sorted."""
     count = len(columns)
     if count > _MANY_INPUTS and options.out is None:
@@ -131,7 +146,8 @@ def push_columns(problem: Problem, columns: np.ndarray, options: Options) -> Pus
         except TooWide as error:
             lanes = min(default_lanes(error.entries), len(first) // 2)
     outcome = pushed[0]
-    check_out(options.out, jacobian_shape(problem, outcome))
+    if options.out is not None:
+        check_out(options.out, jacobian_shape(problem, outcome))
     if len(first) == count and not options.progress:
         return pushed
     lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes, most)  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ import numpy as np
 
 from chunkdiff import rewriting
 from chunkdiff.errors import LostDerivativeError
-from chunkdiff.face.array import DualArray, private, private_floats, unwrap, wrap
+from chunkdiff.face.array import FLOAT64, DualArray, private, private_floats, unwrap, wrap
 from chunkdiff.face.parts import release
 from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.trees import Tree, is_numbers, map_leaves
@@ -89,8 +89,7 @@ class Problem:
         for is_last in (False, False, True):  # an inner operator's own retry also marks this level
             level.escaped = None
             try:
-                with np.errstate(all="ignore"):
-                    outcome = self._outcome(f(*self._arguments(inputs)), level)
+                outcome = self._attempt(f, level, inputs)
                 if level.escaped is None:
                     return outcome
             except Exception as error:
@@ -105,12 +104,15 @@ class Problem:
         raise level.escaped
 
     def _arguments(self, inputs: Sequence[Value]) -> list[Any]:
-        x = self.x.rebuild([wrap(value) for value in inputs])
+        x = self.x.rebuild([*map(wrap, inputs)])
+        if len(self.args) == 1 and not self.several:
+            return [x]
         given = dict(zip(self.positions, x if self.several else (x,)))
         return [given[i] if i in given else fresh(arg) for i, arg in enumerate(self.args)]
 
-    def _outcome(self, result: Any, level: Level) -> Outcome:
-        aux = None
+    @np.errstate(all="ignore")
+    def _attempt(self, f: Callable[..., Any], level: Level, inputs: Sequence[Value]) -> Outcome:
+        result, aux = f(*self._arguments(inputs)), None
         if self.has_aux:
             if not isinstance(result, (tuple, list)) or len(result) != 2:
                 raise TypeError("with has_aux=True, f must return a pair (y, aux)")
@@ -127,6 +129,8 @@ def fresh(arg: Any) -> Any:
 
 
 def _input(x: Any) -> Value:
+    if type(x) is np.ndarray and x.dtype is FLOAT64:
+        return x.copy()
     value = private_floats(x)
     return _still_open(np.asarray(value, order="C") if type(value) is np.ndarray else value)
 

@@ -23,10 +23,10 @@ from chunkdiff.primitives import (
     ScatterAdd,
     Traced,
     Value,
+    all_finite,
     bind,
     cast,
     chain,
-    concrete,
     detach,
     index,
     reshape,
@@ -37,7 +37,7 @@ from chunkdiff.primitives import (
 def taped(problem: Problem) -> tuple[Tape, list[Any], Outcome]:
     """One run of `f` on a tape, with the tape's inputs."""
     recording = recording_of(problem.x.values)
-    with Tape(np.copy if recording is None else recording.freeze) as tape:
+    with Tape(np.array if recording is None else recording.freeze) as tape:
         inputs = [tape.input(x) for x in problem.x.values]
         return tape, inputs, problem.run(tape, inputs)
 
@@ -71,7 +71,7 @@ def _pull(problem: Problem, weigh: Callable[[Outcome], list[Value]], options: Op
 
 def _mended(problem: Problem, pulled: list[Value], weights: list[Value], options: Options) -> list[Value]:
     """Recompute in forward mode, which defines the answer, what reverse mode left non-finite."""
-    if all(np.isfinite(array).all() for each in pulled for _, array in coefficients(each)):
+    if all([all_finite(array) for each in pulled for _, array in coefficients(each)]):
         return pulled
     spoilt = [
         functools.reduce(
@@ -97,7 +97,7 @@ def _unit_weight(outcome: Outcome) -> list[Value]:
         raise ValueError(
             f"gradients and Hessians need f to return a scalar, but it returned {found}; use jacobian"
         )
-    return [np.ones_like(concrete(y.values[0]), float)]
+    return [np.array(1.0).reshape(y.values[0].shape)]
 
 
 def vjp(f: Function, args: Sequence[Any], options: Options) -> Any:

@@ -32,12 +32,14 @@ from chunkdiff.primitives.rearrange import (
 from chunkdiff.primitives.reduce import Cumsum, Reduce, reduce, total
 from chunkdiff.primitives.traced import (
     ELEMENTWISE,
+    PLAIN,
     Level,
     Linear,
     Primitive,
     Shape,
     Traced,
     Value,
+    all_finite,
     bind,
     concrete,
     detach,
@@ -47,6 +49,7 @@ from chunkdiff.primitives.traced import (
 
 __all__ = [
     "ELEMENTWISE",
+    "PLAIN",
     "Broadcast",
     "Cast",
     "Concatenate",
@@ -69,6 +72,7 @@ __all__ = [
     "Traced",
     "Transpose",
     "Value",
+    "all_finite",
     "apply",
     "bind",
     "broadcast",

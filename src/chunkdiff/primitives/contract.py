@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.primitives.rearrange import cast, index, reshape, transpose, unbroadcast
-from chunkdiff.primitives.traced import Primitive, Value, bind
+from chunkdiff.primitives.rearrange import Transpose, cast, index, reshape, unbroadcast
+from chunkdiff.primitives.traced import Primitive, Value, all_finite, bind
 
 _REDO_BLOCK = 1 << 20  # products held at once while entries are redone
 
@@ -24,7 +24,7 @@ class Matmul(Primitive):
 
     def evaluate(self, a: Any, b: Any) -> Any:
         out = np.matmul(a, b)
-        if (self.left_is_tangent or self.right_is_tangent) and not np.isfinite(out).all():
+        if (self.left_is_tangent or self.right_is_tangent) and not all_finite(out):
             self._redo(out, a, b)
         return out
 
@@ -38,10 +38,11 @@ class Matmul(Primitive):
             dead = ((left == 0) & self.left_is_tangent) | ((right == 0) & self.right_is_tangent)
             out[(*batch, i, j)] = np.where(dead, 0, left * right).sum(-1)
 
-    def _derivative(self, tangent_left: bool, other: int, out: Value) -> "Matmul":
+    def _derivative(self, tangent_left: bool, other: int, args: Sequence[Value], out: Value) -> "Matmul":
         """The product of a tangent with operand `other`."""
-        if type(out) is np.ndarray and np.isfinite(out).all():
-            return Matmul()  # a finite result had finite operands
+        # A finite result had finite operands, unless a tangent's zeros hid them.
+        if type(out) is np.ndarray and all_finite(out) and (self is _PLAIN or all_finite(args[other])):
+            return _PLAIN
         inherited = self.right_is_tangent if other else self.left_is_tangent
         return Matmul(True, inherited) if tangent_left else Matmul(inherited, True)
 
@@ -49,35 +50,44 @@ class Matmul(Primitive):
         *batch, rows, columns, lanes = tangent.shape
         if operand == 1:
             wide = reshape(tangent, (*batch, rows, columns * lanes))
-            product = bind(self._derivative(False, 0, out), args[0], wide)
+            product = bind(self._derivative(False, 0, args, out), args[0], wide)
         elif lanes == 1:
-            product = bind(self._derivative(True, 1, out), reshape(tangent, tangent.shape[:-1]), args[1])
+            product = bind(
+                self._derivative(True, 1, args, out), reshape(tangent, tangent.shape[:-1]), args[1]
+            )
         else:
-            for_each_row = index(flipped(args[1]), (..., None, slice(None), slice(None)))
-            product = bind(self._derivative(False, 1, out), for_each_row, tangent)
+            for_each_row = flipped(args[1])
+            if len(for_each_row.shape) > 2:
+                for_each_row = index(for_each_row, (..., None, slice(None), slice(None)))
+            product = bind(self._derivative(False, 1, args, out), for_each_row, tangent)
         return reshape(product, (*out.shape, lanes))
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
-        product = self._derivative(operand == 0, 1 - operand, out)
+        product = self._derivative(operand == 0, 1 - operand, args, out)
         a, b = (cotangent, flipped(args[1])) if operand == 0 else (flipped(args[0]), cotangent)
         return unbroadcast(bind(product, a, b), args[operand].shape)
+
+
+_PLAIN = Matmul()
 
 
 def flipped(x: Value) -> Value:
     """`x` with its last two axes swapped."""
     last = len(x.shape) - 1
-    return transpose(x, (*range(last - 1), last, last - 1))
+    return x.mT if type(x) is np.ndarray else bind(Transpose((*range(last - 1), last, last - 1)), x)
 
 
 def matmul(a: Value, b: Value) -> Value:
     """`a @ b` as NumPy means it, for vectors and for any dtypes too."""
-    if not a.shape or not b.shape or a.shape[-1] != b.shape[max(len(b.shape) - 2, 0)]:
+    left, right = a.shape, b.shape
+    if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
         raise ValueError(f"matmul: shapes {a.shape} and {b.shape} do not align")
     if a.dtype is not b.dtype:
         dtype = np.result_type(a.dtype, b.dtype)
         a, b = cast(a, dtype), cast(b, dtype)
-    left_vector, right_vector = len(a.shape) == 1, len(b.shape) == 1
-    left = reshape(a, (1, *a.shape)) if left_vector else a
-    out = bind(Matmul(), left, reshape(b, (*b.shape, 1)) if right_vector else b)
-    *batch, rows, columns = out.shape
-    return reshape(out, (*batch, *[rows] * (not left_vector), *[columns] * (not right_vector)))
+    if len(right) == 1:
+        b = reshape(b, (*right, 1))
+        return reshape(bind(_PLAIN, reshape(a, (1, *left)) if len(left) == 1 else a, b), left[:-1])
+    if len(left) == 1:
+        return reshape(bind(_PLAIN, reshape(a, (1, *left)), b), (*right[:-2], right[-1]))
+    return bind(_PLAIN, a, b)

@@ -1,57 +1,64 @@
 """The primitive that applies an entry of the rule table."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from chunkdiff.primitives.rearrange import broadcast, cast, index, unbroadcast
-from chunkdiff.primitives.traced import ELEMENTWISE, Primitive, Value, bind, dtype_of, shape_of
+from chunkdiff.primitives.traced import ELEMENTWISE, Primitive, Value, all_finite, bind, dtype_of, shape_of
 from chunkdiff_kernels.rules import RULES, Factor, Rule, Unavailable, arithmetic
 
 
 class Elementwise(Primitive):
-    __slots__ = ("evaluate", "rule")
+    __slots__ = ("evaluate", "passes_on", "rule", "varies_with")
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
         self.evaluate = rule.value  # type: ignore[method-assign]
+        self.varies_with = tuple([slope is not None for slope in rule.slopes]).__getitem__  # type: ignore[method-assign, assignment]
+        self.passes_on = tuple([slope == 1 and gate is None for slope, gate in zip(rule.slopes, rule.gates)])
+        """For each operand, whether its derivative goes through unchanged, as in a sum."""
 
     def __repr__(self) -> str:
         return self.rule.name
-
-    def varies_with(self, operand: int) -> bool:
-        return self.rule.slopes[operand] is not None
 
     def factors(self, operand: int, args: Sequence[Value], out: Value) -> tuple[Value, Value]:
         """The gate and the slope of one operand. None stands for 1."""
         dtype = out.dtype
         gate, slope = self.rule.gates[operand], self.rule.slopes[operand]
         if callable(gate) or callable(slope):
-            args = [
-                cast(arg, dtype) if self._needs_cast(i, arg, dtype) else arg for i, arg in enumerate(args)
-            ]
-        return _factor(gate, args, out), _factor(slope, args, out)
+            args = list(args)
+            for i, arg in enumerate(args):
+                if getattr(arg, "dtype", None) is not dtype and self._is_real(i):
+                    args[i] = dtype.type(arg) if type(arg) in (int, float) else cast(arg, dtype)
+        return None if gate is None else _factor(gate, args, out), _factor(slope, args, out)
 
-    def _needs_cast(self, operand: int, arg: Value, dtype: np.dtype) -> bool:
+    def _is_real(self, operand: int) -> bool:
         # A degree stays an integer, which selects SciPy's recurrences.
-        is_parameter = type(self.rule.slopes[operand]) is Unavailable
-        return getattr(arg, "dtype", None) is not dtype and self.varies_with(operand) and not is_parameter
+        return self.varies_with(operand) and type(self.rule.slopes[operand]) is not Unavailable
 
     def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
         gate, slope = (widen(factor) for factor in self.factors(operand, args, out))
         return broadcast(chain(gate, slope, cast(tangent, out.dtype)), (*out.shape, tangent.shape[-1]))
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
-        share = chain(*self.factors(operand, args, out), cotangent)
-        return cast(unbroadcast(share, args[operand].shape), args[operand].dtype)
+        share = cotangent if self.passes_on[operand] else chain(*self.factors(operand, args, out), cotangent)
+        x = args[operand]
+        if share.shape == x.shape and share.dtype is x.dtype:
+            return share
+        return cast(unbroadcast(share, x.shape), x.dtype)
 
 
 def _factor(factor: Factor | None, args: Sequence[Value], out: Value) -> Value:
     if not callable(factor):
         return None if factor is None or factor == 1 else out.dtype.type(factor)
     value = factor(*args, out)
-    return value if dtype_of(value).kind == "b" else cast(value, out.dtype)
+    if getattr(value, "dtype", None) is out.dtype or dtype_of(value).kind == "b":
+        return value
+    return cast(value, out.dtype)
 
 
 def widen(factor: Value) -> Value:
@@ -63,7 +70,16 @@ def chain(gate: Value, slope: Value, tangent: Value) -> Value:
     """slope * (gate * tangent), with the conventions for zeros."""
     if gate is not None:
         tangent = np.where(gate, tangent, 0) if dtype_of(gate).kind == "b" else bind(_GATE, gate, tangent)
-    return tangent if slope is None else bind(_SCALE, slope, tangent)
+    if slope is None:
+        return tangent
+    is_ordinary = type(slope) is np.float64 and 0 < abs(slope) < math.inf  # so zeros need no care
+    return bind(_MULTIPLY if is_ordinary else _SCALE, slope, tangent)
+
+
+def _product_if_finite(careful: Callable[..., Any], a: Any, b: Any) -> Any:
+    """The conventions for zeros change only products that are not finite."""
+    product = np.multiply(a, b)
+    return product if all_finite(product) else careful(a, b)
 
 
 def apply(function: Callable[..., Any], *args: Value) -> Value:
@@ -78,3 +94,6 @@ def restate(value: Value, stand_in: Value) -> Value:
 
 ELEMENTWISE.update({function: Elementwise(rule) for function, rule in RULES.items()})
 _GATE, _SCALE = ELEMENTWISE[arithmetic.gate], ELEMENTWISE[arithmetic.scale]
+_MULTIPLY = ELEMENTWISE[np.multiply]
+for _product in (_GATE, _SCALE):
+    _product.evaluate = functools.partial(_product_if_finite, _product.rule.value)

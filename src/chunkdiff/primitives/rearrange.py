@@ -89,7 +89,18 @@ class Broadcast(Linear):
     shape: Shape
 
     def evaluate(self, x: Any) -> Any:
-        return np.broadcast_to(x, self.shape)
+        x, shape = np.asarray(x), self.shape
+        added = len(shape) - x.ndim
+        if added < 0 or not x.size or not x.flags.c_contiguous:
+            return np.broadcast_to(x, shape)
+        strides = [0] * added  # `np.broadcast_to` takes longer than most operations on small arrays
+        for length, wanted, stride in zip(x.shape, shape[added:], x.strides):
+            if length != wanted and length != 1:
+                return np.broadcast_to(x, shape)
+            strides.append(stride if length > 1 else 0)
+        view = np.ndarray(shape, x.dtype, x, 0, strides)
+        view.setflags(False)
+        return view
 
     def widened(self, lanes: int) -> Linear:
         return Broadcast((*self.shape, lanes))
@@ -192,7 +203,9 @@ def index(x: Value, key: Key) -> Value:
 
 
 def reshape(x: Value, shape: Shape) -> Value:
-    return x if shape_of(x) == shape else bind(Reshape(shape), x)
+    if getattr(x, "shape", ()) == shape:
+        return x
+    return x.reshape(shape) if type(x) is np.ndarray else bind(Reshape(shape), x)
 
 
 def transpose(x: Value, axes: Sequence[int]) -> Value:
@@ -209,7 +222,7 @@ def unbroadcast(x: Value, shape: Shape) -> Value:
     if full == shape:
         return x
     padded = (1,) * (len(full) - len(shape)) + shape
-    axes = tuple(axis for axis, n in enumerate(full) if n != padded[axis])
+    axes = tuple([axis for axis, n in enumerate(full) if n != padded[axis]])
     return reshape(bind(Sum(axes), x) if axes else x, shape)
 
 
@@ -227,7 +240,7 @@ def stack(parts: Sequence[Value], axis: int = 0) -> Value:
 
 
 def _promoted(parts: Sequence[Value]) -> list[Value]:
-    dtype = np.result_type(*{dtype_of(part) for part in parts})
+    dtype = np.result_type(*set(map(dtype_of, parts)))
     return [cast(part, dtype) for part in parts]
 
 
@@ -255,7 +268,7 @@ def positions(shape: Shape) -> np.ndarray:
 def gather(x: Value, where: Any) -> Value:
     """The entries of flattened `x` at the positions `where`, laid out as `where` is."""
     flat = reshape(x, (math.prod(shape_of(x)),))
-    if not isinstance(where, np.ndarray):
+    if not isinstance(where, np.ndarray) or where.flags.c_contiguous:
         return bind(Take(), flat, where)
     order = memory_order(where)
     return transpose(bind(Take(), flat, where.transpose(order)), inverse(order))

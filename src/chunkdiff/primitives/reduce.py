@@ -45,4 +45,4 @@ def reduce(ufunc: np.ufunc, x: Value, axes: Iterable[int], keepdims: bool = Fals
 
 
 def _dropped(x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return x if keepdims else reshape(x, tuple(n for axis, n in enumerate(shape_of(x)) if axis not in axes))
+    return x if keepdims else reshape(x, tuple([n for i, n in enumerate(shape_of(x)) if i not in axes]))

@@ -9,6 +9,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 Value = Any  # a plain array, a number or a Traced
 Shape = tuple[int, ...]
+PLAIN = frozenset({np.ndarray, np.float64, float, int})
+"""The usual types of plain values. `isinstance` is slow to say no, so hot paths look here first."""
 
 # Hand-built duals take the ranks in the gaps, just above the level of their parts.
 _RANKS = itertools.count(1 << 10, 1 << 10)
@@ -80,6 +82,13 @@ ELEMENTWISE: dict[Callable[..., Any], Any] = {}
 """The primitive of each function in the rule table."""
 
 
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Any:
+    """An arithmetic operator that skips NumPy's slow dispatch."""
+    if reflected:
+        return lambda y, x: bind(ELEMENTWISE[ufunc], x, y)
+    return lambda *args: bind(ELEMENTWISE[ufunc], *args)
+
+
 class Traced(NDArrayOperatorsMixin):
     """A value that some mode is following. It takes ufuncs and operators, so slopes can run on it."""
 
@@ -89,6 +98,12 @@ class Traced(NDArrayOperatorsMixin):
     shape: Shape
     dtype: np.dtype
     differentiated = True
+
+    __add__, __radd__ = _operator(np.add), _operator(np.add, True)
+    __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, True)
+    __mul__, __rmul__ = _operator(np.multiply), _operator(np.multiply, True)
+    __truediv__, __rtruediv__ = _operator(np.divide), _operator(np.divide, True)
+    __neg__ = _operator(np.negative)
 
     def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
         """Apply `primitive`, given that no operand has a higher level than this one."""
@@ -108,7 +123,7 @@ class Traced(NDArrayOperatorsMixin):
 def bind(primitive: Primitive, *args: Value) -> Value:
     top = None
     for arg in args:
-        if isinstance(arg, Traced):
+        if type(arg) not in PLAIN and isinstance(arg, Traced):
             if top is None:
                 top = arg
             elif arg.level is not top.level:
@@ -131,6 +146,11 @@ def concrete(value: Value) -> Any:
     while isinstance(value, Traced):
         value = value.primal
     return value
+
+
+def all_finite(numbers: Any) -> bool:
+    """For plain numbers. A search of bytes starts several times faster than `ndarray.all`."""
+    return 0 not in np.isfinite(numbers).tobytes("A")
 
 
 def shape_of(value: Value) -> Shape:

@@ -14,6 +14,7 @@ from chunkdiff.primitives import (
     Cumsum,
     Traced,
     Value,
+    all_finite,
     apply,
     bind,
     broadcast,
@@ -113,7 +114,9 @@ def _winners(x: Value, best: Value, axes: Axes) -> Value:
     """`best`, with the mean derivative of the entries that equal it."""
     wins = detach(x) == best
     # Without ties, picking the winners is cheaper than weighing every entry.
-    if type(x) is Forward and x.is_flat() and np.count_nonzero(wins) == best.size and (best == best).all():
+    if type(x) is Forward and x.is_flat() and np.count_nonzero(wins) == best.size and all_finite(best):
+        if axes == (len(x.shape) - 1,):
+            return gather(x, wins.ravel().nonzero()[0].reshape(best.shape))
         return gather(x, as_rows(positions(x.shape), axes)[as_rows(wins, axes)].reshape(best.shape))
     wins = cast(wins, x.dtype)
     with np.errstate(invalid="ignore"):  # nothing equals a NaN, and then every share is NaN
