@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
+from chunkdiff.compiler import Compiled
 from chunkdiff.operators import table
 from chunkdiff.operators.options import Keywords
 
@@ -10,6 +11,8 @@ Function = Callable[..., Any]
 
 
 def _apply(operator: table.Operator, f: Function, args: Sequence[Any], keywords: Any) -> Any:
+    if type(f) is Compiled:
+        return f.apply(operator, tuple(args), keywords)
     return operator.direct(f, args, operator.options(keywords))
 
 

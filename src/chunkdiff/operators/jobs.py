@@ -12,7 +12,7 @@ import numpy as np
 from chunkdiff.face.array import DualArray
 from chunkdiff.operators.options import Options
 
-_SURELY_FITS = 1 << 28  # bytes; asking the system costs more than a small Jacobian
+SURELY_FITS = 1 << 28  # bytes; asking the system costs more than a small Jacobian
 _IN_FLIGHT = 64
 NO_OUT_FOR_DUALS = "out= cannot hold the derivatives of an enclosing operator; use the returned array"
 
@@ -57,7 +57,7 @@ def blas() -> Any:
 
 def require_room(shape: tuple[int, ...], dtype: np.dtype) -> None:
     size = math.prod(shape) * dtype.itemsize
-    if size < _SURELY_FITS:
+    if size < SURELY_FITS:
         return
     import psutil
 

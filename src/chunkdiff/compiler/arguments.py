@@ -1,0 +1,67 @@
+"""Split a call's arguments into what is read at run time, and what selects a record."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import optree
+
+from chunkdiff.face.array import DualArray, private_floats
+from chunkdiff.operators.trees import is_numbers
+
+_BY_VALUE = (int, bool, str, bytes, type(None), np.integer, np.bool_)
+_FLOATS = (float, np.float64, np.float32)
+
+
+class Arguments(NamedTuple):
+    leaves: tuple[Any, ...]
+    specs: tuple[Any, ...]
+    """The tree of each argument, or None for one that is a leaf."""
+    mapped: tuple[bool, ...]
+    """For each leaf, whether its first axis is the samples of a batch."""
+
+    def key(self) -> Hashable:
+        return self.specs, tuple(map(_kind, self.leaves, self.mapped))
+
+    def rebuilt(self, leaves: Sequence[Any]) -> list[Any]:
+        rest = iter(leaves)
+        return [
+            next(rest) if spec is None else spec.unflatten([next(rest) for _ in range(spec.num_leaves)])
+            for spec in self.specs
+        ]
+
+    def sample(self, row: Any) -> tuple[Any, ...]:
+        """The leaves for one row of a batch, or for an array of rows."""
+        return tuple([leaf[row] if mapped else leaf for leaf, mapped in zip(self.leaves, self.mapped)])
+
+
+def is_input(leaf: Any) -> bool:
+    return type(leaf) in _FLOATS or (type(leaf) is np.ndarray and leaf.dtype.char in "df?bhilqBHILQ")
+
+
+def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()) -> Arguments | None:
+    """None if an argument holds a dual: the call is then part of another operator's work."""
+    leaves, specs, is_mapped = [], [], []
+    for position, arg in enumerate(args):
+        found, spec = [arg], None
+        if type(arg) is not np.ndarray and type(arg) is not float:
+            found, spec = optree.tree_flatten(arg, is_numbers if position in varied else None, none_is_leaf=True)
+        for leaf in found:
+            if position in varied and not (is_input(leaf) and np.result_type(leaf).kind == "f"):
+                leaf = leaf if isinstance(leaf, DualArray) else private_floats(leaf)
+                if not isinstance(leaf, (np.ndarray, np.generic)):
+                    return None
+            if isinstance(leaf, DualArray):
+                return None
+            if type(leaf) is np.ndarray and is_input(leaf) and not (leaf.flags.carray and leaf.dtype.isnative):
+                leaf = np.require(leaf, leaf.dtype.char, "CA")
+            leaves.append(leaf)
+        specs.append(None if spec is None or spec.is_leaf() else spec)
+        is_mapped += [position in mapped] * len(found)
+    return Arguments(tuple(leaves), tuple(specs), tuple(is_mapped))
+
+
+def _kind(leaf: Any, is_mapped: bool) -> Hashable:
+    if is_input(leaf):
+        return (type(leaf.dtype), leaf.shape[is_mapped:], is_mapped) if type(leaf) is np.ndarray else type(leaf)
+    return (type(leaf), leaf) if isinstance(leaf, _BY_VALUE) else id(leaf)

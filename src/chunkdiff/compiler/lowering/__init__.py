@@ -1,0 +1,1 @@
+"""From a graph of nodes to the executor's words: simplify, lower to loops, schedule, place, encode."""

@@ -1,0 +1,100 @@
+"""An instruction: an inner loop, run over a shape, on strided views."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chunkdiff.compiler.lowering.views import Buffer, View, constant_view
+from chunkdiff.primitives import Shape
+from chunkdiff_kernels.executor import layout
+from chunkdiff_kernels.executor.formulas import formula_loop
+from chunkdiff_kernels.executor.moves import cast_loop
+from chunkdiff_kernels.executor.ufuncs import ufunc_loop
+
+BEFORE, IN_PASSES, AFTER = range(3)
+_CHEAP_UFUNCS = ("add", "maximum", "minimum", "absolute", "equal", "not_equal", "less", "greater", "isinf", "sqrt")
+
+
+class Loop(NamedTuple):
+    function: int
+    data: int = 0
+    axes: int = 2
+    """How many axes one call covers: NumPy's loops take one."""
+    cost: float = 0.2
+    """Roughly, the nanoseconds for one entry. It decides only whether threads pay."""
+    formula: tuple[str, np.dtype] | None = None
+    owner: Any = None
+    """What keeps the function alive."""
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    loop: Loop
+    shape: Shape
+    views: Sequence[View]
+    written: Sequence[int] = (0,)
+    is_pure: bool = True
+    """Whether it only sets each entry of its result, so that it can run in tiles, and run twice."""
+    sizes: tuple[int, ...] = ()
+    steps: tuple[int, ...] = ()
+    """With `sizes`, the axes that the loop handles by itself."""
+
+    def cost(self) -> float:
+        return 8 + self.loop.cost * math.prod(self.shape)
+
+
+@functools.cache
+def formula(name: str, dtype: np.dtype, status: int = 0) -> Loop:
+    return Loop(formula_loop(name, dtype).address, status, formula=None if status else (name, dtype))
+
+
+@functools.cache
+def conversion(source: np.dtype, target: np.dtype) -> Loop:
+    same_floats = source == target and source.kind == "f"
+    return formula("copy", source) if same_floats else Loop(cast_loop(source, target).address)
+
+
+def numpy_loop(ufunc: np.ufunc, dtypes: tuple[np.dtype, ...]) -> Loop | None:
+    found = ufunc_loop(ufunc, dtypes)
+    return Loop(*found, axes=1, cost=0.4 if ufunc.__name__ in _CHEAP_UFUNCS else 4.0) if found else None
+
+
+class Code:
+    """The instructions before the passes, in each pass, and after them, for `tile` samples at once."""
+
+    def __init__(self, tile: int) -> None:
+        self.tile, self.part = tile, BEFORE
+        self.parts: tuple[list[Instruction], ...] = ([], [], [])
+        self.calls_blas = False
+        self._status = Buffer(0, layout.FLAGS)
+
+    def status(self, rank: int) -> View:
+        """The byte in which each sample reports trouble."""
+        return View(self._status, 0, (0,) * (rank - 1) + (int(self.tile > 1),))
+
+    def add(self, instruction: Instruction) -> None:
+        if 0 not in instruction.shape:
+            self.parts[self.part].append(instruction)
+
+    def copy(self, target: View, source: View, shape: Shape, dtype: np.dtype, is_pure: bool = True) -> None:
+        source = source.padded(len(shape))
+        if source != target:
+            self.add(Instruction(conversion(dtype, dtype), shape, (target, source), is_pure=is_pure))
+
+    def fill(self, target: View, number: Any, shape: Shape, dtype: np.dtype) -> None:
+        self.copy(target, constant_view(np.array(number, dtype)), shape, dtype, is_pure=False)
+
+    def accumulate(self, target: View, source: View, shape: Shape, dtype: np.dtype) -> None:
+        views = (target, target, source.padded(len(shape)))
+        self.add(Instruction(formula("add", dtype), shape, views, is_pure=False))
+
+
+def varying(shape: Shape, views: Sequence[View]) -> Shape:
+    """`shape`, cut to length 1 along the axes on which no view changes."""
+    if shape == (1,):
+        return shape
+    return tuple([n if any(steps) or not n else 1 for n, steps in zip(shape, zip(*[v.strides for v in views]))])

@@ -1,0 +1,199 @@
+"""A record as the executor runs it: for one call, or for a tile of a batch's samples at a time."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chunkdiff.captures import Snapshot
+from chunkdiff.compiler.crew import CORES, CREW, blas_threads
+from chunkdiff.compiler.lowering import encode, placement, schedule
+from chunkdiff.compiler.lowering.lower import lower
+from chunkdiff.compiler.lowering.views import Buffer, View, packed
+from chunkdiff.modes.recording import Node
+from chunkdiff.operators.jobs import progress_bar
+from chunkdiff.operators.options import Options
+from chunkdiff_kernels.executor import layout as L
+from chunkdiff_kernels.executor.run import execute
+from chunkdiff_kernels.native.memory import data_address
+
+_WORTH_A_THREAD = 15_000  # ns of work
+_LONG = 1e8  # ns of work, from which a call must stay open to Ctrl-C
+_SPARE_SCRATCH: list["Scratch"] = []
+_MOST_KEPT = 1 << 28  # bytes
+
+
+class Scratch:
+    """Memory for one running call. All programs share a few of them."""
+
+    __slots__ = ("address", "array", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size, self.array = size, np.empty(size + 64, np.uint8)
+        self.array = self.array[-data_address(self.array) % 64 :]
+        self.address = data_address(self.array)
+
+
+class Input(NamedTuple):
+    """A leaf of a call's arguments. It has a node if its numbers are read at run time."""
+
+    example: Any
+    node: Node | None = None
+    is_mapped: bool = False
+
+
+class Graph(NamedTuple):
+    nodes: Sequence[Node]
+    inputs: Sequence[Input]
+    outputs: Sequence[Node]
+    columns: int
+    lanes: int
+
+
+class Program:
+    def __init__(self, graph: Graph, snapshot: Snapshot, threads: int | None, tile: int = 0) -> None:
+        """`tile` is 0 unless the program is for batches."""
+        self.tile, self.limit, self._kept = tile, threads, [snapshot]
+        most = min(threads or CORES, CORES)
+        inputs, outputs, sample_steps = _outer_views(graph, tile)
+        code = lower(graph.nodes, inputs, outputs, max(tile, 1))
+        before, passes, after = code.parts
+        self.stages = stages = [
+            *schedule.in_stages(before),
+            *([schedule.Stage(passes, graph.columns, graph.lanes)] if passes else []),
+            *schedule.in_stages(after),
+        ]
+        shared, private, cut = placement.place(stages, shares=not tile)
+        costs = [stage.cost() for stage in stages]
+        shares = [1 if tile else _threads_for(cost, stage.tiles(), most) for stage, cost in zip(stages, costs)]
+        self.cost, self.calls_blas = sum(costs), code.calls_blas
+        self.threads = most if tile else max(shares, default=1)
+        self.instruction_count = sum(len(stage.instructions) for stage in stages)
+        self.private_bytes, self.has_passes = private, bool(passes)
+        rows = []
+        for stage, share in zip(stages, shares):
+            words = encode.encode(stage, cut)
+            rows.append((self._keep(words), data_address(words) + words.nbytes, stage.extent, stage.tile, share))
+            for each in stage.instructions:
+                self._kept += [v.buffer.array for v in each.views if v.buffer.array is not None]
+                self._kept += [each.loop.owner] * (each.loop.owner is not None)
+            stage.instructions = []
+        table = L.table_bytes(len(sample_steps))
+        header = [
+            *self._table([self._argument(each) for each in graph.inputs]),
+            *self._table([self._capture(*pair) for pair in snapshot.arrays]),
+            *self._table(rows),
+            *(len(sample_steps), self._keep(sample_steps), tile, most, table + private, shared),
+        ]
+        self.address = self._keep(header)
+        self.scratch_bytes = L.CONTROL_BYTES + table + shared + self.threads * (table + private)
+        self.is_plain = not tile and self.threads == 1 and self.cost < _LONG and not (threads and code.calls_blas)
+        self._execute = execute.compile("int64, int64, int64, int64, int64")
+
+    def _keep(self, words: Any) -> int:
+        self._kept.append(array := np.asarray(words, np.int64))
+        return data_address(array)
+
+    def _table(self, rows: Sequence[Sequence[int]]) -> tuple[int, int]:
+        return self._keep(rows), len(rows)
+
+    def _argument(self, given: Input) -> list[int]:
+        example, node = given.example, given.node
+        if node is None:
+            return [L.SAME_OBJECT, id(example), *[0] * 6]
+        if type(example) is not np.ndarray and not given.is_mapped:
+            return [L.NUMBER, id(type(example)), *[0] * 6]
+        kind = L.MAPPED_ARRAY if given.is_mapped else L.ARRAY
+        return [kind, id(np.ndarray), id(type(node.dtype)), len(node.shape), self._keep(node.shape), 0, 0, 0]
+
+    def _capture(self, live: np.ndarray, copy: np.ndarray) -> list[int]:
+        self._kept.append(live.dtype)
+        layout = (live.ndim, self._keep(live.shape), self._keep(live.strides))
+        return [L.ARRAY, id(live), id(live.dtype), *layout, data_address(copy), copy.nbytes]
+
+    def run(self, leaves: tuple[Any, ...], results: tuple[np.ndarray, ...], progress: bool = False) -> int:
+        """Fill `results`, and return the executor's status."""
+        try:
+            scratch = _SPARE_SCRATCH.pop()
+        except IndexError:
+            scratch = Scratch(self.scratch_bytes)
+        if scratch.size < self.scratch_bytes:
+            scratch = Scratch(self.scratch_bytes)
+        if self.is_plain and not progress:
+            status = self._execute(self.address, id(leaves), id(results), scratch.address, 0)
+        else:
+            tiles = -(-len(results[-1]) // self.tile) if self.tile else 1
+            threads = _threads_for(self.cost * tiles, tiles, self.threads) if self.tile else self.threads
+            if progress or self.cost * tiles > _LONG:
+                status = self._run_watched(leaves, results, scratch, threads, progress)
+            else:
+                status = self._run_helped(leaves, results, scratch, threads)
+        if scratch.size < _MOST_KEPT:
+            _SPARE_SCRATCH.append(scratch)
+        return status
+
+    def _run_helped(self, leaves: Any, results: Any, scratch: Scratch, threads: int) -> int:
+        call = (self.address, id(leaves), id(results), scratch.address)
+        limit = 1 if threads > 1 else self.limit
+        if limit is None or not CREW.turn.acquire(blocking=False):
+            return self._execute(*call, 0)
+        try:
+            with blas_threads(limit) if self.calls_blas else contextlib.nullcontext():
+                return self._execute(*call, CREW.board(self.threads) if threads > 1 else 0)
+        finally:
+            CREW.turn.release()
+
+    def _run_watched(self, leaves: Any, results: Any, scratch: Scratch, threads: int, progress: bool) -> int:
+        """Run on another thread, so that this one can show progress and take Ctrl-C."""
+        outcome, done = [L.CANCELLED], threading.Event()
+        control = scratch.array[: L.CONTROL_BYTES].view(np.int64)
+        control[L.TICKET] = 0
+        stage = max(self.stages, key=lambda each: 0 if each.in_rows else each.extent, default=schedule.Stage([]))
+        total, unit = (len(results[-1]), 1) if self.tile else (stage.tiles(), stage.tile)
+
+        def work() -> None:
+            try:
+                outcome[0] = self._run_helped(leaves, results, scratch, threads)
+            finally:
+                done.set()
+
+        threading.Thread(target=work, name="chunkdiff call").start()
+        try:
+            with progress_bar(Options(progress=progress), total, "sample" if self.tile else "pass") as advance:
+                shown = 0
+                while not done.wait(0.1):
+                    now = max(shown, min(int(control[L.TICKET]) // unit - threads, total - 1))
+                    advance(now - shown)
+                    shown = now
+                advance(total - shown)
+        finally:
+            while not done.is_set():
+                control[L.STATUS] = L.CANCELLED
+                done.wait(0.01)
+        return outcome[0]
+
+
+def _threads_for(cost: float, tiles: int, most: int) -> int:
+    return max(1, min(most, tiles, int(cost // _WORTH_A_THREAD)))
+
+
+def _outer_views(graph: Graph, tile: int) -> tuple[dict[Node, View], list[tuple[Node, View]], list[int]]:
+    """The views of the arguments and the results, and how far each base moves from one sample to the next."""
+    steps = [int(base == L.FLAGS) for base in range(L.FIRST_ARGUMENT)]
+
+    def view(node: Node, is_mapped: bool) -> View:
+        size = math.prod(node.shape) * node.dtype.itemsize
+        whole = packed(node.shape, node.dtype.itemsize, Buffer(size, len(steps)))
+        steps.append(size * is_mapped)
+        return whole.strided((*whole.strides, steps[-1] * (tile > 1)))
+
+    inputs = {}
+    for given in graph.inputs:
+        if given.node is None:
+            steps.append(0)
+        else:
+            inputs[given.node] = view(given.node, given.is_mapped)
+    return inputs, [(node, view(node, tile > 0)) for node in graph.outputs], steps
