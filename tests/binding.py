@@ -17,7 +17,7 @@ class Direct:
         return functools.partial(getattr(cd, name), self.f)
 
 
-@pytest.fixture(params=["direct", *["compiled"] * hasattr(cd, "compile")])
+@pytest.fixture(params=["direct", "compiled"])
 def bound(request):
     """`bound(f).jacobian(x)`. A compiled `f` must not fall back to direct mode, unless that is allowed."""
     watched = []

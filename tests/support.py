@@ -4,7 +4,7 @@ import numpy as np
 
 import chunkdiff as cd
 
-MODES = ["direct", "chunked", "reverse", *["compiled"] * hasattr(cd, "compile")]
+MODES = ["direct", "chunked", "reverse", "compiled"]
 
 
 def jacobian_in(mode, f, x, *args):

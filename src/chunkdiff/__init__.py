@@ -18,6 +18,7 @@ from chunkdiff.api import (
     value_and_jacobian,
     vjp,
 )
+from chunkdiff.compiler import Compiled, compile
 from chunkdiff.custom import custom_rule
 from chunkdiff.face import DualArray
 from chunkdiff.face.parts import detach, primal, tangent
@@ -27,9 +28,11 @@ if TYPE_CHECKING:
     from chunkdiff.checking.race import compare
 
 __all__ = [
+    "Compiled",
     "DualArray",
     "check",
     "compare",
+    "compile",
     "custom_rule",
     "derivative",
     "detach",

@@ -10,7 +10,9 @@ from chunkdiff_kernels.native.chain import cancels, gated, loses_range, scaled
 from chunkdiff_kernels.native.jit import helper, inlined, kernel
 from chunkdiff_kernels.native.lanes import any_nonfinite, mix_rows, scale_row
 from chunkdiff_kernels.native.memory import (
+    OBJECT_HEAD,
     array_data,
+    array_dtype,
     array_ndim,
     array_shape,
     array_strides,
@@ -20,11 +22,14 @@ from chunkdiff_kernels.native.memory import (
     stack,
     tuple_item,
     tuple_length,
+    type_of,
     words,
 )
 from chunkdiff_kernels.native.vectors import size_of
 
 UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(3)
+DONE, SUSPECTS, UNFIT = range(3)
+FLOATS = (float, np.float64)  # the kernel reads these as they are, since making arrays of them is slow
 
 _SLOTS = 8  # arrays that move together: two tangents, the result, up to five operands
 _AXES = 64
@@ -34,19 +39,43 @@ _FEW_LANES = 32
 REAL: Any = None
 
 
+@inlined
+def _rank(item: int, target: int) -> int:
+    return array_ndim(item) if type_of(item) == type_of(target) else 0
+
+
+@helper
+def _locate(arrays: int, count: int, starts: Any, real: Any) -> bool:
+    """Note where the numbers of each item start. False if one has another dtype, or scattered lanes."""
+    target, floats = tuple_item(arrays, count), tuple_item(arrays, count + 2)
+    for slot in range(count):
+        item = tuple_item(arrays, slot)
+        kind = type_of(item)
+        if kind == type_of(target) and array_dtype(item) == array_dtype(target):
+            last = array_ndim(item) - 1
+            if slot < 2 and array_strides(item)[last] != size_of(real) and array_shape(item)[last] > 1:
+                return False
+            starts[slot] = array_data(item)
+        elif size_of(real) == 8 and (kind == tuple_item(floats, 0) or kind == tuple_item(floats, 1)):
+            starts[slot] = item + OBJECT_HEAD
+        else:
+            return False
+    return True
+
+
 @helper
 def _lay_out(arrays: int, count: int, sizes: Any, steps: Any) -> int:
     """Broadcast the arrays against the result, innermost axis first, merging axes that run on."""
-    result = tuple_item(arrays, 2)
+    target = tuple_item(arrays, count)
     axes = 0
-    for back in range(1, array_ndim(result) + 1):
-        size = array_shape(result)[array_ndim(result) - back]
+    for back in range(1, array_ndim(target)):
+        size = array_shape(target)[array_ndim(target) - 1 - back]
         if size == 1:
             continue
         runs_on = axes > 0
         for slot in range(count):
             array = tuple_item(arrays, slot)
-            axis = array_ndim(array) - back - (slot < 2)
+            axis = _rank(array, target) - back - (slot < 2)
             step = array_strides(array)[axis] if axis >= 0 and array_shape(array)[axis] > 1 else 0
             steps[axes * _SLOTS + slot] = step
             runs_on = runs_on and step == steps[(axes - 1) * _SLOTS + slot] * sizes[axes - 1]
@@ -160,8 +189,10 @@ def _push_block(
     return found
 
 
-def _push(arrays: int, loop1: int, loop2: int, watch: int) -> bool:
-    count = tuple_length(arrays) - 2
+def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
+    count, starts = tuple_length(arrays) - 3, words(stack(_SLOTS))
+    if not _locate(arrays, count, starts, REAL):
+        return UNFIT
     target = tuple_item(arrays, count)
     out, lanes = array_data(target), array_shape(target)[array_ndim(target) - 1]
     suspects = array_data(tuple_item(arrays, count + 1))
@@ -179,7 +210,7 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> bool:
             rows = min(BLOCK, sizes[0] - start)
             index[0] = start
             for slot in range(count):
-                address = array_data(tuple_item(arrays, slot))
+                address = starts[slot]
                 for axis in range(axes):
                     address += index[axis] * words(steps)[axis * _SLOTS + slot]
                 words(pointers)[slot] = address
@@ -199,15 +230,16 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> bool:
             if index[axis] < sizes[axis]:
                 break
             index[axis] = 0
-    return found
+    return SUSPECTS if found else DONE
 
 
 @functools.cache
 def push_kernel(dtype: np.dtype) -> Any:
     """The kernel `push(id(arrays), loop1, loop2, watch)` for one dtype.
 
-    `arrays` is (tangent 1, tangent 2, result, *operands, new tangent, suspects), none of them empty.
-    Tangents have contiguous lanes. With one tangent, pass it twice and 0 for `loop2`. When watching,
-    the kernel marks in `suspects` the entries that need exact arithmetic, and says if there are any.
+    `arrays` is (tangent 1, tangent 2, result, *operands, new tangent, suspects, FLOATS), none of them
+    empty. With one tangent, pass it twice and 0 for `loop2`. The kernel returns UNFIT, and does nothing,
+    unless all have the very same dtype and the tangents have contiguous lanes. When watching, it marks
+    in `suspects` the entries that need exact arithmetic, and returns SUSPECTS if there are any.
     """
     return kernel(_push, f"push_{dtype.name}", REAL=dtype.type)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff_kernels.native.jit import LOOP, callback, helper, variant
+from chunkdiff_kernels.native.jit import LOOP, callback, helper, inlined, variant
 from chunkdiff_kernels.native.memory import at, words
 from chunkdiff_kernels.rules import Factor, Rule
 
@@ -20,25 +20,30 @@ READ: Any = None
 CONSTANT: Any = None
 
 
-@helper
-def _entry(pointers: int, steps: int, operand: int, row: int, real: Any) -> float:
+@inlined
+def _place(pointers: int, steps: int, slot: int) -> tuple[int, int]:
+    return words(pointers)[slot], words(steps)[slot]
+
+
+@inlined
+def _entry(place: tuple[int, int], row: int, real: Any) -> float:
     # Slopes of float32 data are worked out in float64, which costs nothing and rounds once.
-    return np.float64(at(words(pointers)[operand] + row * words(steps)[operand], real)[0])
+    return np.float64(at(place[0] + row * place[1], real)[0])
 
 
-@helper
-def _read_one(p: int, s: int, row: int, real: Any) -> Any:
-    return _entry(p, s, 1, row, real), _entry(p, s, 0, row, real)
+@inlined
+def _read_one(p: Any, row: int, real: Any) -> Any:
+    return _entry(p[1], row, real), _entry(p[0], row, real)
 
 
-@helper
-def _read_two(p: int, s: int, row: int, real: Any) -> Any:
-    return _entry(p, s, 1, row, real), _entry(p, s, 2, row, real), _entry(p, s, 0, row, real)
+@inlined
+def _read_two(p: Any, row: int, real: Any) -> Any:
+    return _entry(p[1], row, real), _entry(p[2], row, real), _entry(p[0], row, real)
 
 
-@helper
-def _read_three(p: int, s: int, row: int, real: Any) -> Any:
-    return (_entry(p, s, 1, row, real), *_read_two(p + 8, s + 8, row, real)[:2], _entry(p, s, 0, row, real))
+@inlined
+def _read_three(p: Any, row: int, real: Any) -> Any:
+    return _entry(p[1], row, real), _entry(p[2], row, real), _entry(p[3], row, real), _entry(p[0], row, real)
 
 
 def _constant(*operands: float) -> float:
@@ -48,8 +53,15 @@ def _constant(*operands: float) -> float:
 def _loop(pointers: int, steps: int, count: int, target: int) -> None:
     """`pointers` and `steps` describe the result, then each operand."""
     factors = at(target, REAL)
+    # Read once, as LLVM cannot tell that the stores below leave them alone. Spare slots go unused.
+    places = (
+        _place(pointers, steps, 0),
+        _place(pointers, steps, 1),
+        _place(pointers, steps, 2),
+        _place(pointers, steps, 3),
+    )
     for row in range(count):
-        operands = READ(pointers, steps, row, REAL)
+        operands = READ(places, row, REAL)
         undefined = np.isnan(operands[-1])  # where a value is NaN, so is each nonzero direction
         factors[row] = np.nan if undefined else SLOPE(*operands)
         factors[BLOCK + row] = 1.0 if undefined else GATE(*operands)

@@ -45,7 +45,9 @@ def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()
     for position, arg in enumerate(args):
         found, spec = [arg], None
         if type(arg) is not np.ndarray and type(arg) is not float:
-            found, spec = optree.tree_flatten(arg, is_numbers if position in varied else None, none_is_leaf=True)
+            found, spec = optree.tree_flatten(
+                arg, is_numbers if position in varied else None, none_is_leaf=True
+            )
         for leaf in found:
             if position in varied and not (is_input(leaf) and np.result_type(leaf).kind == "f"):
                 leaf = leaf if isinstance(leaf, DualArray) else private_floats(leaf)
@@ -53,7 +55,11 @@ def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()
                     return None
             if isinstance(leaf, DualArray):
                 return None
-            if type(leaf) is np.ndarray and is_input(leaf) and not (leaf.flags.carray and leaf.dtype.isnative):
+            if (
+                type(leaf) is np.ndarray
+                and is_input(leaf)
+                and not (leaf.flags.carray and leaf.dtype.isnative)
+            ):
                 leaf = np.require(leaf, leaf.dtype.char, "CA")
             leaves.append(leaf)
         specs.append(None if spec is None or spec.is_leaf() else spec)
@@ -63,5 +69,7 @@ def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()
 
 def _kind(leaf: Any, is_mapped: bool) -> Hashable:
     if is_input(leaf):
-        return (type(leaf.dtype), leaf.shape[is_mapped:], is_mapped) if type(leaf) is np.ndarray else type(leaf)
+        return (
+            (type(leaf.dtype), leaf.shape[is_mapped:], is_mapped) if type(leaf) is np.ndarray else type(leaf)
+        )
     return (type(leaf), leaf) if isinstance(leaf, _BY_VALUE) else id(leaf)

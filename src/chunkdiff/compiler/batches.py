@@ -32,9 +32,16 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
         if record is None:
             break
         out = options.out if waiting.size == size else None
-        arrays, flags = runs.allocate(record, waiting.shape, part.leaves, main, out), np.zeros(waiting.size, np.uint8)
+        arrays, flags = (
+            runs.allocate(record, waiting.shape, part.leaves, main, out),
+            np.zeros(waiting.size, np.uint8),
+        )
         program = record.program_for(waiting.size)
-        status = program.run(part.leaves, (*arrays, flags), options.progress) if record.snapshot.bindings_hold() else STALE
+        status = (
+            program.run(part.leaves, (*arrays, flags), options.progress)
+            if record.snapshot.bindings_hold()
+            else STALE
+        )
         if status:
             paths.drop_stale(record)
             records = []
@@ -48,7 +55,9 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
         off_path[0] &= not is_new  # it was recorded on this row, so only rounding can differ
         record.hits += int(np.count_nonzero(flags == 0))
         if not flags.all():
-            done.append((waiting[flags == 0], optree.tree_map(lambda leaf, flags=flags: leaf[flags == 0], result)))
+            done.append(
+                (waiting[flags == 0], optree.tree_map(lambda leaf, flags=flags: leaf[flags == 0], result))
+            )
         troubled, waiting = np.append(troubled, waiting[(flags != 0) & ~off_path]), waiting[off_path]
     if not done:
         return Served(redone=troubled.size * (not waiting.size))
@@ -57,7 +66,9 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
         done.append((left, _direct(paths, arguments._replace(leaves=arguments.sample(left)), options)))
     try:
         order = np.argsort(np.concatenate([rows for rows, _ in done]))
-        result = optree.tree_map(lambda *leaves: np.concatenate(leaves)[order], *[result for _, result in done])
+        result = optree.tree_map(
+            lambda *leaves: np.concatenate(leaves)[order], *[result for _, result in done]
+        )
     except ValueError:  # the paths' results do not match, which direct mode reports
         return Served(redone=size)
     return Served(runs.with_out(result, main, options), redone=troubled.size, fallbacks=int(waiting.size > 0))
@@ -65,7 +76,9 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
 
 def _direct(paths: Paths, arguments: Arguments, options: Options) -> Any:
     args = arguments.rebuilt(arguments.leaves)
-    return one_by_one(functools.partial(paths.operator.compute, paths.f), options, paths.operator.batch(args, options))
+    return one_by_one(
+        functools.partial(paths.operator.compute, paths.f), options, paths.operator.batch(args, options)
+    )
 
 
 def _shortcut(record: Record, mapped: int) -> Callable[..., Any]:

@@ -92,11 +92,16 @@ class Compiled:
             shortcut: Any = self._shortcuts.get(label)
         except TypeError:  # an array among the keywords
             shortcut = label = None
-        if shortcut is not None and (result := shortcut(args) if out is None else shortcut(args, out)) is not None:
+        if (
+            shortcut is not None
+            and (result := shortcut(args) if out is None else shortcut(args, out)) is not None
+        ):
             return result
         return self._search(operator, args, keywords, label)
 
-    def _search(self, operator: Operator, args: Sequence[Any], keywords: dict[str, Any], label: Hashable) -> Any:
+    def _search(
+        self, operator: Operator, args: Sequence[Any], keywords: dict[str, Any], label: Hashable
+    ) -> Any:
         options = operator.options({"wrt": self.wrt, **keywords})
         if options.executor is not None:
             return batches.on_executor(self, operator, args, options)
@@ -108,15 +113,19 @@ class Compiled:
         self.redone += served.redone
         self.fallbacks += served.fallbacks
         if served.result is runs.NOTHING:
-            return self._direct(operator, args, options, None if served.redone else paths.allowance, paths.price)
+            return self._direct(
+                operator, args, options, None if served.redone else paths.allowance, paths.price
+            )
         if label is not None and served.shortcut and not options.progress and not any(arguments.specs):
             if len(self._shortcuts) >= MOST_KINDS:
                 self._shortcuts.clear()
             self._shortcuts[label] = served.shortcut
         return served.result
 
-    def _paths(self, operator: Operator, args: Sequence[Any], options: Options) -> tuple[Paths | None, Arguments | None]:
-        """The records for calls of this kind. There are no arguments if the call is none of their business."""
+    def _paths(
+        self, operator: Operator, args: Sequence[Any], options: Options
+    ) -> tuple[Paths | None, Arguments | None]:
+        """The records for calls of this kind. No arguments come back if no record can serve it."""
         batch = None if options.batched is False else operator.batch(args, options)
         try:
             varied = operator.varied(args, options)
@@ -139,7 +148,12 @@ class Compiled:
         return paths, paths.as_recorded(arguments)
 
     def _direct(
-        self, operator: Operator, args: Sequence[Any], options: Options, allowance: Allowance | None, price: float
+        self,
+        operator: Operator,
+        args: Sequence[Any],
+        options: Options,
+        allowance: Allowance | None,
+        price: float,
     ) -> Any:
         started = time.perf_counter()
         result = call.direct(operator, self.function, args, options)
@@ -156,7 +170,9 @@ class Compiled:
         if bound is None:
             for stale in list(self._instances)[: max(len(self._instances) + 1 - _MOST_INSTANCES, 0)]:
                 self._instances.pop(stale, None)
-            bound = self._instances[id(instance)] = Compiled(types.MethodType(self.function, instance), self.wrt)
+            bound = self._instances[id(instance)] = Compiled(
+                types.MethodType(self.function, instance), self.wrt
+            )
         return bound
 
     def __reduce__(self) -> Any:

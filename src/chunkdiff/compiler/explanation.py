@@ -34,7 +34,11 @@ def explain(
     record = served.record or (paths.records[0] if paths and served.result is not runs.NOTHING else None)
     if paths is None or record is None:
         operator.direct(f, args, options)  # raises if the call is at fault
-        unusual = "it is given a dual, or no samples" if arguments is None else "the shapes or fixed values of its arguments keep changing"
+        unusual = (
+            "it is given a dual, or no samples"
+            if arguments is None
+            else "the shapes or fixed values of its arguments keep changing"
+        )
         return Explanation(f"{operator.name} runs direct: {paths.reason if paths else unusual}")
     samples = len(arguments.leaves[arguments.mapped.index(True)]) if arguments and record.is_batched else 0
     lines = [f"{operator.name} runs compiled", *_facts(record, paths, samples)]
@@ -47,16 +51,21 @@ def explain(
 
 def _facts(record: Record, paths: Paths, samples: int) -> list[str]:
     program, graph = record.program_for(samples) if samples else record.program, record.graph
-    facts = [f"operations: {record.operation_count:,} recorded, {program.instruction_count:,} native instructions"]
+    facts = [
+        f"operations: {record.operation_count:,} recorded, {program.instruction_count:,} native instructions"
+    ]
     if graph.columns:
         lanes = graph.lanes if program.has_passes else graph.columns
-        facts.append(f"chunk: {lanes:,} of {graph.columns:,} directions; passes: {-(-graph.columns // lanes):,}")
+        facts.append(
+            f"chunk: {lanes:,} of {graph.columns:,} directions; passes: {-(-graph.columns // lanes):,}"
+        )
     if samples:
         facts.append(f"samples: {samples:,}, {program.tile} at a time")
     captured = record.snapshot.arrays
     return [
         *facts,
         f"threads: {program.threads}",
-        f"guards: {record.guard_count:,} on the path (paths kept: {len(paths.records)} of at most {MOST_PATHS}); "
-        f"{len(captured):,} captured array(s), {sum(copy.nbytes for _, copy in captured):,} bytes, compared at each call",
+        f"guards: {record.guard_count:,}; paths kept: {len(paths.records)} of at most {MOST_PATHS}",
+        f"captured arrays, compared at each call: {len(captured):,} "
+        f"({sum(copy.nbytes for _, copy in captured):,} bytes)",
     ]

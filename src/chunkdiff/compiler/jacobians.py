@@ -49,7 +49,9 @@ class Planning:
         self.recording, self.options = recording, options
         self.count = self.lanes = self.operation_count = 0
 
-    def run(self, operator: table.Operator, f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
+    def run(
+        self, operator: table.Operator, f: Callable[..., Any], args: Sequence[Any], options: Options
+    ) -> Any:
         if operator is table.SPARSE_JACOBIAN:
             return self._sparse(Problem(f, args, options), symmetric=False)
         if operator is table.SPARSE_HESSIAN:
@@ -77,7 +79,9 @@ class Planning:
             self.recording.require_finite(y)
         return run
 
-    def _planner(self, run: _Run, columns: np.ndarray | None, count: int, limit: float | None = None) -> Planner:
+    def _planner(
+        self, run: _Run, columns: np.ndarray | None, count: int, limit: float | None = None
+    ) -> Planner:
         """A `limit` on the size of any node is for plans that must stay sparse, which have one pass."""
         self.count, self.lanes = count, self._lanes(run.tape, count) if limit is None else count
         planner = Planner(Graph(self.recording, limit or math.inf), run.tape, count, self.lanes)
@@ -133,7 +137,10 @@ class Planning:
         parts, first_row = [], 0
         for y in run.outcome.y.values:
             for place, entries in planner.parts(y, width):
-                steps = [step * np.arange(n).reshape(-1, *[1] * i) for i, (n, step) in enumerate(zip(place.shape[::-1], place.strides[::-1]))]
+                steps = [
+                    step * np.arange(n).reshape(-1, *[1] * i)
+                    for i, (n, step) in enumerate(zip(place.shape[::-1], place.strides[::-1]))
+                ]
                 wanted = sum(steps, first_row * width + place.offset) + place.table
                 found = keys[:-1].searchsorted(wanted)
                 table = np.where((keys[found] == wanted) & (place.table != NOWHERE), found, NOWHERE)
@@ -142,7 +149,9 @@ class Planning:
         data = planner.assembled(parts, (stored,), dtype)
         if not symmetric:
             return data
-        mirrored = keys[:-1].searchsorted(np.maximum(rows, compression.indices) * width + np.minimum(rows, compression.indices))
+        mirrored = keys[:-1].searchsorted(
+            np.maximum(rows, compression.indices) * width + np.minimum(rows, compression.indices)
+        )
         return planner.graph.make(Take(), (data, planner.graph.constant(mirrored)), (stored,))
 
     def _by_colours(self, run: _Run, compression: Any, dtype: np.dtype) -> Node:
@@ -150,7 +159,10 @@ class Planning:
         graph, products = planner.graph, [planner.matrix(y, _dtype(run, y)) for y in ys.values]
         for lane in range(compression.row_lanes):
             chosen = compression.row_colours == lane
-            weights = [chosen[slice(*span)].reshape(y.shape).astype(y.dtype) for y, span in zip(ys.values, ys.spans())]
+            weights = [
+                chosen[slice(*span)].reshape(y.shape).astype(y.dtype)
+                for y, span in zip(ys.values, ys.spans())
+            ]
             for pulled in pull_back(run.tape, ys.values, weights, run.inputs):
                 self.recording.require_finite(pulled)
                 products.append(self.recording.node_of(pulled))

@@ -43,7 +43,9 @@ class Allowance:
 
 
 class Paths:
-    def __init__(self, operator: Operator, f: Callable[..., Any], arguments: Arguments, options: Options) -> None:
+    def __init__(
+        self, operator: Operator, f: Callable[..., Any], arguments: Arguments, options: Options
+    ) -> None:
         self.operator, self.f, self.options = operator, f, options
         self.fixed = {i: leaf for i, leaf in enumerate(arguments.leaves) if not is_input(leaf)}
         self.records: tuple[Record, ...] = ()
@@ -57,7 +59,9 @@ class Paths:
         """The executor compares other arguments than numbers by identity."""
         if not self.fixed:
             return arguments
-        return arguments._replace(leaves=tuple([self.fixed.get(i, x) for i, x in enumerate(arguments.leaves)]))
+        return arguments._replace(
+            leaves=tuple([self.fixed.get(i, x) for i, x in enumerate(arguments.leaves)])
+        )
 
     def candidates(self) -> tuple[Record, ...]:
         """When the path keeps changing, trying every record at every call would only add time."""
@@ -83,7 +87,11 @@ class Paths:
         if self.records:
             self.price, self.misses = NEW_PATH, self.misses + 1
             uses_numbers = any(record.pinned_floats for record in self.records)
-            self.reason = "it hands changing numbers to code that cannot be recorded" if uses_numbers else "its path keeps changing"
+            self.reason = (
+                "it hands changing numbers to code that cannot be recorded"
+                if uses_numbers
+                else "its path keeps changing"
+            )
             self._count_hits()
         if not self.allowance.spend(self.price):
             return None
@@ -114,6 +122,7 @@ class Paths:
 
     def _rewritten_if_needed(self, arguments: Arguments, snapshot: Snapshot) -> Record:
         """Code such as `math.sin(t)` works on an argument's numbers, but ties the record to them."""
+
         def record() -> Record:
             return Record(self.operator, self.f, arguments, self.options, snapshot)
 

@@ -68,7 +68,9 @@ class Program:
         ]
         shared, private, cut = placement.place(stages, shares=not tile)
         costs = [stage.cost() for stage in stages]
-        shares = [1 if tile else _threads_for(cost, stage.tiles(), most) for stage, cost in zip(stages, costs)]
+        shares = [
+            1 if tile else _threads_for(cost, stage.tiles(), most) for stage, cost in zip(stages, costs)
+        ]
         self.cost, self.calls_blas = sum(costs), code.calls_blas
         self.threads = most if tile else max(shares, default=1)
         self.instruction_count = sum(len(stage.instructions) for stage in stages)
@@ -76,7 +78,9 @@ class Program:
         rows = []
         for stage, share in zip(stages, shares):
             words = encode.encode(stage, cut)
-            rows.append((self._keep(words), data_address(words) + words.nbytes, stage.extent, stage.tile, share))
+            rows.append(
+                (self._keep(words), data_address(words) + words.nbytes, stage.extent, stage.tile, share)
+            )
             for each in stage.instructions:
                 self._kept += [v.buffer.array for v in each.views if v.buffer.array is not None]
                 self._kept += [each.loop.owner] * (each.loop.owner is not None)
@@ -90,7 +94,9 @@ class Program:
         ]
         self.address = self._keep(header)
         self.scratch_bytes = L.CONTROL_BYTES + table + shared + self.threads * (table + private)
-        self.is_plain = not tile and self.threads == 1 and self.cost < _LONG and not (threads and code.calls_blas)
+        self.is_plain = (
+            not tile and self.threads == 1 and self.cost < _LONG and not (threads and code.calls_blas)
+        )
         self._execute = execute.compile("int64, int64, int64, int64, int64")
 
     def _keep(self, words: Any) -> int:
@@ -151,7 +157,9 @@ class Program:
         outcome, done = [L.CANCELLED], threading.Event()
         control = scratch.array[: L.CONTROL_BYTES].view(np.int64)
         control[L.TICKET] = 0
-        stage = max(self.stages, key=lambda each: 0 if each.in_rows else each.extent, default=schedule.Stage([]))
+        stage = max(
+            self.stages, key=lambda each: 0 if each.in_rows else each.extent, default=schedule.Stage([])
+        )
         total, unit = (len(results[-1]), 1) if self.tile else (stage.tiles(), stage.tile)
 
         def work() -> None:
@@ -162,7 +170,9 @@ class Program:
 
         threading.Thread(target=work, name="chunkdiff call").start()
         try:
-            with progress_bar(Options(progress=progress), total, "sample" if self.tile else "pass") as advance:
+            with progress_bar(
+                Options(progress=progress), total, "sample" if self.tile else "pass"
+            ) as advance:
                 shown = 0
                 while not done.wait(0.1):
                     now = max(shown, min(int(control[L.TICKET]) // unit - threads, total - 1))

@@ -32,7 +32,12 @@ Arrays = tuple[np.ndarray, ...]
 
 class Record:
     def __init__(
-        self, operator: Operator, f: Callable[..., Any], arguments: Arguments, options: Options, snapshot: Snapshot
+        self,
+        operator: Operator,
+        f: Callable[..., Any],
+        arguments: Arguments,
+        options: Options,
+        snapshot: Snapshot,
     ) -> None:
         """Runs `f` on `arguments`, or on the first of their samples."""
         self.snapshot, self.threads, self.hits = snapshot, options.threads, 0
@@ -41,8 +46,14 @@ class Record:
         self._outputs: list[Node] = []
         self._columns: dict[Node, int] = {}
         with Recording([copy for _, copy in snapshot.arrays]) as recording, np.errstate(all="ignore"):
-            leaves = [leaf.copy() if type(leaf) is np.ndarray and is_input(leaf) else leaf for leaf in arguments.sample(0)]
-            values = [recording.input(leaf) if mapped or is_input(leaf) else None for leaf, mapped in zip(leaves, arguments.mapped)]
+            leaves = [
+                leaf.copy() if type(leaf) is np.ndarray and is_input(leaf) else leaf
+                for leaf in arguments.sample(0)
+            ]
+            values = [
+                recording.input(leaf) if mapped or is_input(leaf) else None
+                for leaf, mapped in zip(leaves, arguments.mapped)
+            ]
             args = arguments.rebuilt([_shown(leaf, value) for leaf, value in zip(leaves, values)])
             planning = jacobians.Planning(recording, options)
             result = planning.run(operator, f, args, dataclasses.replace(options, push=planning.push))
@@ -84,9 +95,17 @@ class Record:
         parts = [self._part(leaf, recording) for leaf in leaves]
         self.leaf_outputs = [part if type(part) is int else None for part in parts]
         if self.leaf_outputs == list(range(len(self.shapes))):
-            return None if spec.is_leaf() else tuple if spec == optree.tree_structure(tuple(parts)) else spec.unflatten
+            return (
+                None
+                if spec.is_leaf()
+                else tuple
+                if spec == optree.tree_structure(tuple(parts))
+                else spec.unflatten
+            )
         getters = [(lambda arrays, i=part: arrays[i]) if type(part) is int else part for part in parts]
-        return getters[0] if spec.is_leaf() else lambda arrays: spec.unflatten([get(arrays) for get in getters])
+        return (
+            getters[0] if spec.is_leaf() else lambda arrays: spec.unflatten([get(arrays) for get in getters])
+        )
 
     def _part(self, leaf: Any, recording: Recording) -> Any:
         """The number of the array that is this leaf of the result, or a function that makes the leaf."""
@@ -103,7 +122,13 @@ class Record:
             return lambda arrays: leaf
         value = unwrap(leaf)
         node = recording.node_of(value)
-        kind = np.ndarray if isinstance(leaf, np.ndarray) else float if type(concrete(value)) is float else np.generic
+        kind = (
+            np.ndarray
+            if isinstance(leaf, np.ndarray)
+            else float
+            if type(concrete(value)) is float
+            else np.generic
+        )
         return self._of_kind(self._output(node, node.shape), kind)
 
     def _block(self, block: Block) -> Any:

@@ -63,7 +63,11 @@ def allocate(
     arrays = []
     for i, (shape, dtype) in enumerate(record.shapes):
         shape = samples + shape
-        if out is not None and record.leaf_outputs[main : main + 1] == [i] and _takes(out, shape, dtype, record, leaves):
+        if (
+            out is not None
+            and record.leaf_outputs[main : main + 1] == [i]
+            and _takes(out, shape, dtype, record, leaves)
+        ):
             arrays.append(out)
         else:
             require_room(shape, dtype)
@@ -92,7 +96,13 @@ def with_out(result: Any, main: int, options: Options) -> Any:
 
 
 def _shortcut(record: Record) -> Callable[..., Any]:
-    holds, run, finish, shapes, empty = record.snapshot.bindings_hold, record.program.run, record.finish, record.shapes, np.empty
+    holds, run, finish, shapes, empty = (
+        record.snapshot.bindings_hold,
+        record.program.run,
+        record.finish,
+        record.shapes,
+        np.empty,
+    )
 
     def for_several(args: tuple[Any, ...]) -> Any:
         if holds() and not run(args, arrays := tuple([empty(shape, dtype) for shape, dtype in shapes])):

@@ -21,21 +21,23 @@ from chunkdiff.primitives import (
     Opaque,
     Primitive,
     Reshape,
+    Sum,
     Traced,
     Transpose,
     Value,
+    all_finite,
     bind,
     broadcast,
     cast,
     detach,
 )
-from chunkdiff_kernels.direct.push import UNWATCHED, WATCH_CANCELLING, WATCH_RANGE, push_kernel
+from chunkdiff_kernels.direct.push import FLOATS, UNFIT, UNWATCHED, WATCH_CANCELLING, WATCH_RANGE, push_kernel
 from chunkdiff_kernels.direct.slopes import slope_loop
 
 Active = list[tuple[int, Value]]  # the operands that vary, each with its tangent
 _NO_SUSPECTS = np.zeros(0, bool)
-_ARRAY = np.ndarray
-_VIEWS = frozenset({Index, Reshape, Transpose})
+_ARRAY, _empty = np.ndarray, np.empty  # NumPy's module is slow to look things up in
+_NARROWING = frozenset({Index, Reshape, Sum, Transpose})  # linear, and no larger than their one operand
 
 
 class TooWide(BaseException):
@@ -52,6 +54,13 @@ class ForwardLevel(Level):
         self.tape: ScalarTape | None = None
         self.widest = 0
         """The most entries that a tangent has had, which tells an operator what a lane costs."""
+        self.units: tuple[np.ndarray | None, slice] = (None, slice(0))
+        """A seed that is some columns of the identity, and which."""
+
+    def widen(self, entries: int) -> None:
+        self.widest = entries
+        if entries > self.most_entries:
+            raise TooWide(entries)
 
 
 _BASE = ForwardLevel(0)
@@ -80,7 +89,7 @@ class Forward(Differentiated):
 
     def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
         kind, level, lanes = type(primitive), self.level, self.tangent.shape[-1]
-        if kind in _VIEWS and self.is_flat():
+        if kind in _NARROWING and self.is_flat():
             return Forward(
                 level,
                 primitive.evaluate(self.primal),
@@ -108,9 +117,7 @@ class Forward(Differentiated):
             return self.lift_floats(out)
         entries = math.prod(out.shape) if nested else out.size
         if entries > level.widest:
-            level.widest = entries
-            if entries > level.most_entries:
-                raise TooWide(entries)
+            level.widen(entries)
         if type(primitive) is Elementwise:
             tangent = None if nested else _by_kernel(primitive, active, primals, out, lanes)
             if tangent is None:
@@ -125,6 +132,29 @@ class Forward(Differentiated):
         else:
             tangent = _by_shares(primitive, active, primals, out)
         return Forward(level, out, tangent)
+
+
+@np.errstate(all="ignore")
+def matrix_times_vector(matrix: Value, vector: Value) -> Forward | None:
+    """A short cut for a finite product of a constant and a dual, which `Matmul` would reshape four times."""
+    if not (
+        type(matrix) is _ARRAY
+        and type(vector) is Forward
+        and matrix.ndim == 2
+        and matrix.shape[1:] == vector.shape
+        and matrix.dtype is vector.dtype
+        and vector.is_flat()
+    ):
+        return None
+    out, level = matrix @ vector.primal, vector.level
+    if not all_finite(out):
+        return None
+    if out.size > level.widest:
+        level.widen(out.size)
+    seed, columns = level.units
+    return Forward(
+        level, out, matrix[:, columns].copy() if vector.tangent is seed else matrix @ vector.tangent
+    )
 
 
 def hand_built(primal: Value, tangent: Value) -> Forward:
@@ -161,40 +191,49 @@ def _by_kernel(
     primitive: Elementwise, active: Active, primals: list[Any], out: Any, lanes: int
 ) -> np.ndarray | None:
     """The tangent from one numba call, or None for the rare cases that the kernel does not take."""
-    rule, dtype = primitive.rule, out.dtype
     (i, first), (j, second) = active[0], active[-1]
-    shape = (*out.shape, lanes)
+    shape, dtype = out.shape + (lanes,), out.dtype  # noqa: RUF005 (this is twice as fast)
     if i == j and primitive.passes_on[i]:
         fits = first.shape == shape and first.dtype is dtype
         return first if fits else broadcast(cast(first, dtype), shape)
-    if len(active) > 2 or len(primals) > 3 or dtype.char not in "df" or 0 in shape:
+    found = _kernel_for(primitive, i, j, dtype)
+    if found is None or len(active) > 2 or 0 in shape:
         return None
-    operands = primals
-    if not rule.jit:
-        if any(rule.gates):
-            return None
-        with np.errstate(all="ignore"):
-            slopes = [primitive.factors(k, primals, out)[1] for k, _ in active]
-        # A product's slopes are its operands, so its loops pass on the slopes that NumPy worked out.
-        operands = [1 if slope is None else slope for slope in (slopes[-1], slopes[0])]
-        primitive, i, j = ELEMENTWISE[np.multiply], 0, len(active) - 1
-    kernel, loop1, loop2, watch = _kernel_for(primitive, i, j, dtype)
-    tangent = np.empty(shape, dtype)
+    kernel, loop1, loop2, watch, needs_slopes = found
+    operands = _slopes_as_operands(primitive, active, primals, out) if needs_slopes else primals
+    tangent = _empty(shape, dtype)
     suspects = np.zeros(out.shape, bool) if watch else _NO_SUSPECTS
-    first = _rows(first, dtype)
-    second = first if i == j else _rows(second, dtype)
-    arrays = (first, second, *map(np.asarray, (out, *operands), (dtype,) * 4), tangent, suspects)
-    if kernel(id(arrays), loop1, loop2, watch):
-        return exact.replay(rule, primals, active, tangent, suspects)
-    return tangent
+    items = (first, second, out, *operands, tangent, suspects, FLOATS)
+    status = kernel(id(items), loop1, loop2, watch)
+    if status == UNFIT:
+        arrays = map(np.asarray, (out, *operands), (dtype,) * 4)
+        items = (_rows(first, dtype), _rows(second, dtype), *arrays, tangent, suspects, FLOATS)
+        status = kernel(id(items), loop1, loop2, watch)
+        if status == UNFIT:
+            return None  # an equal dtype that is another object, as after pickling
+    return exact.replay(primitive.rule, primals, active, tangent, suspects) if status else tangent
 
 
 @functools.cache
-def _kernel_for(primitive: Elementwise, i: int, j: int, dtype: np.dtype) -> tuple[Any, int, int, int]:
-    rule = primitive.rule
+def _kernel_for(
+    primitive: Elementwise, i: int, j: int, dtype: np.dtype
+) -> tuple[Any, int, int, int, bool] | None:
+    """The kernel, its arguments, and whether NumPy must work out the slopes for it."""
+    rule, needs_slopes = primitive.rule, not primitive.rule.jit
+    if len(rule.slopes) > 3 or dtype.char not in "df" or (needs_slopes and any(rule.gates)):
+        return None
+    if needs_slopes:
+        rule, i, j = ELEMENTWISE[np.multiply].rule, 0, int(i != j)
     watch = WATCH_CANCELLING if rule.cancels and i != j else WATCH_RANGE if rule.replay else UNWATCHED
     second = slope_loop(rule, j, dtype).address if i != j else 0
-    return push_kernel(dtype), slope_loop(rule, i, dtype).address, second, watch
+    return push_kernel(dtype), slope_loop(rule, i, dtype).address, second, watch, needs_slopes
+
+
+@np.errstate(all="ignore")
+def _slopes_as_operands(primitive: Elementwise, active: Active, primals: list[Any], out: Any) -> list[Any]:
+    """A product's slopes are its operands, so its loops pass on the slopes that NumPy worked out."""
+    slopes = [primitive.factors(i, primals, out)[1] for i, _ in active]
+    return [1.0 if slope is None else slope for slope in (slopes[-1], slopes[0])]
 
 
 def _rows(tangent: np.ndarray, dtype: np.dtype) -> np.ndarray:

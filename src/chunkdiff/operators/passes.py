@@ -49,11 +49,16 @@ def push(problem: Problem, directions: Sequence[Value] | None, options: Options)
     return _collect(_passes(one_pass(problem, first), one_pass, problem, rest, options), lanes, options)
 
 
-def one_pass(problem: Problem, seeds: Sequence[Value], limit: float = math.inf) -> Pushed:
+def one_pass(
+    problem: Problem, seeds: Sequence[Value], limit: float = math.inf, units: slice | None = None
+) -> Pushed:
+    """`units` says that the one seed is those columns of the identity."""
     lanes = seeds[0].shape[-1] if seeds else 0
     for light in (lanes > 0, False):
-        with ForwardLevel(most_entries=limit / max(lanes, 1)) as level:
+        with ForwardLevel(None, limit / (lanes or 1)) as level:
             level.tape = ScalarTape(level, lanes) if light else None
+            if units is not None:
+                level.units = seeds[0], units
             inputs = [Forward(level, x, cast(seed, x.dtype)) for x, seed in zip(problem.x.values, seeds)]
             outcome = problem.run(level, inputs)
         tape, level.tape = level.tape, None  # a cycle would keep every tangent alive
@@ -75,17 +80,15 @@ def constant_dtype(problem: Problem, y: Value) -> np.dtype:
 
 
 def _unit_pass(problem: Problem, columns: Columns, limit: float = math.inf) -> Pushed:
-    seeds, lanes, start = [], len(columns), 0
-    for x in problem.x.values:
-        size = math.prod(x.shape)
-        seed = np.zeros((*x.shape, lanes), x.dtype)
-        if type(columns) is range and len(problem.x.values) == 1:
-            seed.ravel()[columns.start * lanes : columns.stop * lanes : lanes + 1] = 1
-        else:
-            first, last = np.searchsorted(columns, (start, start + size))
-            seed.reshape(size, lanes)[np.array(columns[first:last], int) - start, np.arange(first, last)] = 1
-        seeds.append(seed)
-        start += size
+    xs, lanes = problem.x.values, len(columns)
+    seeds = [np.zeros((*x.shape, lanes), x.dtype) for x in xs]
+    if type(columns) is range and len(xs) == 1:
+        seeds[0].ravel()[columns.start * lanes : columns.stop * lanes : lanes + 1] = 1
+        return one_pass(problem, seeds, limit, slice(columns.start, columns.stop))
+    columns = np.asarray(columns, int)
+    for seed, (start, stop) in zip(seeds, problem.x.spans()):
+        first, last = columns.searchsorted((start, stop))
+        seed.reshape(stop - start, lanes)[columns[first:last] - start, np.arange(first, last)] = 1
     return one_pass(problem, seeds, limit)
 
 

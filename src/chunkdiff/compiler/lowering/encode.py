@@ -99,7 +99,12 @@ def _as_scalar(instruction: Instruction, axes: list[Axis]) -> list[int] | None:
         strides, size = (*strides, 0, 0), dtype.itemsize
         a, x = (x, a) if strides[a] else (a, x)
         b, y = (y, b) if strides[b] else (b, y)
-        if length * size > _SHORT_ROW or (strides[0], strides[a], strides[x], strides[b]) != (size, 0, size, 0):
+        if length * size > _SHORT_ROW or (strides[0], strides[a], strides[x], strides[b]) != (
+            size,
+            0,
+            size,
+            0,
+        ):
             return None
         if code == scalars.MIX and strides[y] == size:
             code = length * size
@@ -115,4 +120,14 @@ def _as_scalar(instruction: Instruction, axes: list[Axis]) -> list[int] | None:
 def _scalar_run(operations: list[int], dtype: np.dtype | None) -> list[int]:
     head = 8 * layout.INSTRUCTION_WORDS
     length, function = head + 8 * (1 + len(operations)), scalars.scalar_loop(dtype).address
-    return [length, function, 0, 0, 0, head, head + 8, len(operations) // scalars.OPERATION_WORDS, *operations]
+    return [
+        length,
+        function,
+        0,
+        0,
+        0,
+        head,
+        head + 8,
+        len(operations) // scalars.OPERATION_WORDS,
+        *operations,
+    ]

@@ -41,7 +41,11 @@ def call_gufunc(code: Code, gufunc: Any, operands: Sequence[Operand], samples: i
 
 
 def call_python(
-    code: Code, function: Callable[..., Any], args: Sequence[Operand], results: Sequence[Operand], samples: int
+    code: Code,
+    function: Callable[..., Any],
+    args: Sequence[Operand],
+    results: Sequence[Operand],
+    samples: int,
 ) -> None:
     """`function` takes plain arrays and returns a tuple of them."""
     forms = [(node.shape, view.strides[:-1], node.dtype) for node, view in (*args, *results)]

@@ -16,7 +16,18 @@ from chunkdiff_kernels.executor.moves import cast_loop
 from chunkdiff_kernels.executor.ufuncs import ufunc_loop
 
 BEFORE, IN_PASSES, AFTER = range(3)
-_CHEAP_UFUNCS = ("add", "maximum", "minimum", "absolute", "equal", "not_equal", "less", "greater", "isinf", "sqrt")
+_CHEAP_UFUNCS = (
+    "add",
+    "maximum",
+    "minimum",
+    "absolute",
+    "equal",
+    "not_equal",
+    "less",
+    "greater",
+    "isinf",
+    "sqrt",
+)
 
 
 class Loop(NamedTuple):
@@ -97,4 +108,6 @@ def varying(shape: Shape, views: Sequence[View]) -> Shape:
     """`shape`, cut to length 1 along the axes on which no view changes."""
     if shape == (1,):
         return shape
-    return tuple([n if any(steps) or not n else 1 for n, steps in zip(shape, zip(*[v.strides for v in views]))])
+    return tuple(
+        [n if any(steps) or not n else 1 for n, steps in zip(shape, zip(*[v.strides for v in views]))]
+    )

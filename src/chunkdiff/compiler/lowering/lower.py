@@ -33,7 +33,9 @@ _MOVABLE = {o.Formula, p.Elementwise, o.Contract, p.Matmul, p.Sum, p.Cast, p.Emb
 _JOINS = {p.Concatenate, o.Assemble, o.Collect}
 
 
-def lower(nodes: Sequence[Node], inputs: dict[Node, View], outputs: Sequence[tuple[Node, View]], tile: int) -> Code:
+def lower(
+    nodes: Sequence[Node], inputs: dict[Node, View], outputs: Sequence[tuple[Node, View]], tile: int
+) -> Code:
     return _Lowering(nodes, inputs, outputs, tile).code
 
 
@@ -82,7 +84,10 @@ class _Lowering:
                     self._offer(first, self._this_pass(home, first.shape[-1]), IN_PASSES)
             elif math.prod(first.shape) == math.prod(node.shape) and first.shape == primitive.places[0].shape:
                 is_spare = uses[first] == 1 and type(first.primitive) in _MOVABLE
-                in_order = primitive.places[0].table.shape == node.shape[-1:] and (np.diff(primitive.places[0].table) == 1).all()
+                in_order = (
+                    primitive.places[0].table.shape == node.shape[-1:]
+                    and (np.diff(primitive.places[0].table) == 1).all()
+                )
                 if in_order and (is_spare or len(node.args) == 1):
                     self._offer(first, home.reshaped(node.shape, first.shape), part)
 
@@ -133,7 +138,9 @@ class _Lowering:
 
     def reshape(self, node: Node, x: View) -> Any:
         before = node.args[0].shape
-        return x.reshaped(before, node.shape) or self._copied(x, before, node.dtype).reshaped(before, node.shape)
+        return x.reshaped(before, node.shape) or self._copied(x, before, node.dtype).reshaped(
+            before, node.shape
+        )
 
     def lanes(self, node: Node, x: View) -> View:
         return self._this_pass(x, node.shape[-1])
@@ -168,10 +175,14 @@ class _Lowering:
     def _in_python(self, node: Node, *sources: View) -> View:
         evaluate, target = node.primitive.evaluate, self._whole(node)
         operands = list(zip(node.args, sources))
-        foreign.call_python(self.code, lambda *args: (evaluate(*args),), operands, [(node, target)], self.tile)
+        foreign.call_python(
+            self.code, lambda *args: (evaluate(*args),), operands, [(node, target)], self.tile
+        )
         return target
 
-    def _test(self, name: str, status: int, dtype: np.dtype, nodes: Sequence[Node], views: Sequence[View]) -> None:
+    def _test(
+        self, name: str, status: int, dtype: np.dtype, nodes: Sequence[Node], views: Sequence[View]
+    ) -> None:
         shape = (*np.broadcast_shapes(*[node.shape for node in nodes]), self.tile)
         padded = [view.padded(len(shape)) for view in views]
         operands = (self.code.status(len(shape)), *padded)
@@ -194,7 +205,9 @@ class _Lowering:
         target, kept = self._target(node, [x])
         shape = tuple([before[axis] if axis in primitive.axes else n for axis, n in enumerate(kept)])
         if ufunc.identity is None:  # a maximum does not mind its first entry twice
-            code.copy(target, x.strided([s * (n > 1) for s, n in zip(x.strides, kept)]), kept, dtype, is_pure=False)
+            code.copy(
+                target, x.strided([s * (n > 1) for s, n in zip(x.strides, kept)]), kept, dtype, is_pure=False
+            )
         else:
             code.fill(target, ufunc.identity, kept, dtype)
         axes = merged_axes(shape, [x.strides, target.strides], 0)
@@ -209,11 +222,15 @@ class _Lowering:
         x, shape = self._converted(node.args[0], x, dtype), [*node.shape, self.tile]
         if 0 in shape:
             return target
-        first, most, rest = ((slice(None),) * axis + (part,) for part in (slice(1), slice(-1), slice(1, None)))
+        first, most, rest = (
+            (slice(None),) * axis + (part,) for part in (slice(1), slice(-1), slice(1, None))
+        )
         length, shape[axis] = shape[axis], 1
         self.code.copy(target.indexed(first, node.shape), x.indexed(first, node.shape), tuple(shape), dtype)
         shape[axis] = length - 1
-        so_far, entry, following = (v.indexed(key, node.shape) for v, key in ((target, most), (x, rest), (target, rest)))
+        so_far, entry, following = (
+            v.indexed(key, node.shape) for v, key in ((target, most), (x, rest), (target, rest))
+        )
         if dtype.kind == "f" and target.strides[axis] >= VECTOR:
             loop, views, written = formula("add", dtype), (following, so_far, entry), (0,)
         else:
@@ -222,7 +239,11 @@ class _Lowering:
         return target
 
     def contract(self, node: Node, a: View, b: View) -> View:
-        a, b, axis = a.padded(len(node.shape) + 1), b.padded(len(node.shape) + 1), len(node.shape) + node.primitive.axis
+        a, b, axis = (
+            a.padded(len(node.shape) + 1),
+            b.padded(len(node.shape) + 1),
+            len(node.shape) + node.primitive.axis,
+        )
         target, shape = self._target(node, [a, b])
         shape = (*shape[:axis], node.args[0].shape[node.primitive.axis], *shape[axis + 1 :])
         products.contract(self.code, target, a, b, shape, axis, node.dtype)
@@ -232,7 +253,9 @@ class _Lowering:
         rank = len(node.shape)
         a, b = a.padded(rank + 1), b.padded(rank + 1)
         (*left, i, k, left_sample), (*right, k_right, j, right_sample) = a.strides, b.strides
-        target, shape = self._target(node, [a.strided((*left, i, 0, left_sample)), b.strided((*right, 0, j, right_sample))])
+        target, shape = self._target(
+            node, [a.strided((*left, i, 0, left_sample)), b.strided((*right, 0, j, right_sample))]
+        )
         out = target.strided((*target.strides[:-2], 0, *target.strides[-2:]))
         a, b = a.strided((*left, i, k, 0, left_sample)), b.strided((*right, 0, k_right, j, right_sample))
         shape = (*shape[:-2], node.args[0].shape[-1], *shape[-2:])
@@ -242,13 +265,17 @@ class _Lowering:
     def concatenate(self, node: Node, *parts: View) -> View:
         target = self._whole(node)
         for i, (arg, part) in enumerate(zip(node.args, parts)):
-            self.code.copy(target.indexed(node.primitive.key(i), node.shape), part, (*arg.shape, self.tile), node.dtype)
+            self.code.copy(
+                target.indexed(node.primitive.key(i), node.shape), part, (*arg.shape, self.tile), node.dtype
+            )
         return target
 
     def embed(self, node: Node, x: View) -> View:
         target = self._whole(node)
         self.code.fill(target, 0, (*node.shape, self.tile), node.dtype)
-        self.code.copy(target.indexed(node.primitive.key, node.shape), x, (*node.args[0].shape, self.tile), node.dtype)
+        self.code.copy(
+            target.indexed(node.primitive.key, node.shape), x, (*node.args[0].shape, self.tile), node.dtype
+        )
         return target
 
     def _indices(self, rows: Node, view: View, rank: int) -> View:
@@ -258,7 +285,11 @@ class _Lowering:
     def take(self, node: Node, x: View, rows: View) -> View:
         source, index = node.args
         stride, *rest = x.strides
-        even = None if index.constant is None or node in self.homes else as_strides(index.constant.astype(_INDEX))
+        even = (
+            None
+            if index.constant is None or node in self.homes
+            else as_strides(index.constant.astype(_INDEX))
+        )
         if even is not None:
             return x.strided([*[stride * step for step in even[1]], *rest], stride * even[0])
         x, rows = x.strided([0] * len(index.shape) + rest), self._indices(index, rows, len(node.shape))
@@ -274,7 +305,11 @@ class _Lowering:
         shape = (*index.shape, *node.shape[1:], self.tile)
         self.code.fill(target, 0, (*node.shape, self.tile), node.dtype)
         stride, *rest = target.strides
-        views = target.strided([0] * len(index.shape) + rest), x.padded(len(shape)), self._indices(index, rows, len(shape) - 1)
+        views = (
+            target.strided([0] * len(index.shape) + rest),
+            x.padded(len(shape)),
+            self._indices(index, rows, len(shape) - 1),
+        )
         scatters.by_index(self.code, "scatter", views, shape, (node.shape[0], stride), node.dtype)
         return target
 
@@ -290,7 +325,9 @@ class _Lowering:
         self.code.copy(target, base, (*node.shape, 1), node.dtype)
         for i, firsts in enumerate(node.primitive.firsts):
             run = (node.args[2 + 2 * i].shape or (1,))[-1]
-            scatters.spread(self.code, target, node.shape, pairs[2 * i], pairs[2 * i + 1], firsts, run, node.dtype)
+            scatters.spread(
+                self.code, target, node.shape, pairs[2 * i], pairs[2 * i + 1], firsts, run, node.dtype
+            )
         return target
 
     def collect(self, node: Node, x: View) -> View:
@@ -305,7 +342,11 @@ class _Lowering:
         results = [(result, self._whole(result)) for result in node.results]
         self.views.update(results)
         is_empty = any(0 in each.shape for each, _ in args)
-        if primitive.gufunc is None or is_empty or not foreign.call_gufunc(self.code, primitive.gufunc, args + results, self.tile):
+        if (
+            primitive.gufunc is None
+            or is_empty
+            or not foreign.call_gufunc(self.code, primitive.gufunc, args + results, self.tile)
+        ):
             return foreign.call_python(self.code, primitive.evaluate, args, results, self.tile)
         for result, view in results:  # where the loop gives NaN, the function raises
             if result.dtype.kind == "f":

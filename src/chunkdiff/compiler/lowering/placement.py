@@ -27,7 +27,9 @@ def place(stages: Sequence[Stage], shares: bool) -> tuple[int, int, set[Buffer]]
             for view in instruction.views:
                 if (buffer := view.buffer).base is None:
                     lives.setdefault(buffer, [clock, clock])[1] = clock
-                    is_own = is_tiled and not view.step and (not stage.in_rows or stays_in_row(view, instruction))
+                    is_own = (
+                        is_tiled and not view.step and (not stage.in_rows or stays_in_row(view, instruction))
+                    )
                     owners[buffer] = stage if is_own and owners.get(buffer, stage) is stage else None
             clock += 1
         spans += [(first, clock - 1) if is_tiled else None] * (clock - first)

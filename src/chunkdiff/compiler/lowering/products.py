@@ -23,7 +23,7 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
     axes = merged_axes(others, [a.strides, b.strides, out.strides], 2)
     if axes and axes[-1][1][0] and not axes[-1][1][1]:
         return contract(code, out, b, a, shape, axis, dtype)
-    length, (a_step, b_step, out_step) = axes[-1] if axes else _NO_AXIS
+    _, (a_step, b_step, out_step) = axes[-1] if axes else _NO_AXIS
     if a_step and dtype.kind == "f" and (depth < 4 or a_step == b_step == dtype.itemsize):
         code.fill(out, 0, others, dtype)  # the operands go side by side, as the samples of a batch do
         return code.add(Instruction(formula("multiply_add", dtype), shape, (out, a, b, out), is_pure=False))

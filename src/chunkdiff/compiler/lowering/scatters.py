@@ -20,7 +20,12 @@ def _loop(name: str, dtype: np.dtype) -> Loop:
 
 
 def by_index(
-    code: Code, name: str, views: tuple[View, View, View], shape: Shape, axis: tuple[int, int], dtype: np.dtype
+    code: Code,
+    name: str,
+    views: tuple[View, View, View],
+    shape: Shape,
+    axis: tuple[int, int],
+    dtype: np.dtype,
 ) -> None:
     """take or scatter, for the views (result, source, index) and the indexed axis's length and stride."""
     operands = (*views, code.status(len(shape)))
@@ -69,7 +74,14 @@ def assemble(code: Code, flat: View, size: int, parts: Sequence[tuple[Place, Vie
 
 
 def spread(
-    code: Code, target: View, shape: Shape, weight: View, runs: View, firsts: np.ndarray, run: int, dtype: np.dtype
+    code: Code,
+    target: View,
+    shape: Shape,
+    weight: View,
+    runs: View,
+    firsts: np.ndarray,
+    run: int,
+    dtype: np.dtype,
 ) -> None:
     """Add weighted runs of columns to `target`, whose `shape` ends in the lanes of the pass."""
     rank = len(shape)

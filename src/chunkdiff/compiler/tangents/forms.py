@@ -84,7 +84,10 @@ class Forms:
     def term(self, columns: Columns, entries: Node, weight: Weight = ONE) -> Term:
         graph = self.graph
         if columns.width == 1 and not (self.in_passes and columns is self.dense_columns):
-            return (columns, None), (weight[0], graph.times(weight[1], graph.reshape(entries, entries.shape[:-1])))
+            return (columns, None), (
+                weight[0],
+                graph.times(weight[1], graph.reshape(entries, entries.shape[:-1])),
+            )
         block = graph.contiguous(graph.broadcast(entries, (*entries.shape[:-1], columns.width)))
         if self.in_passes and columns is self.all:
             columns, block = self.dense_columns, self._this_pass(block)
@@ -194,7 +197,9 @@ class Forms:
             shapes += [table.shape[:-1], scale.shape, (block or one).shape[:-1]]
             run = _run_length(table)
             firsts.append(table[..., ::run])
-            runs = one if block is None else graph.reshape(block, (*block.shape[:-1], columns.width // run, run))
+            runs = (
+                one if block is None else graph.reshape(block, (*block.shape[:-1], columns.width // run, run))
+            )
             args += [graph.widen(scale), runs]
         return graph.make(Spread(firsts), tuple(args), (*joint_shape(*shapes), self.lanes))
 

@@ -57,7 +57,9 @@ class Graph:
     def constant(array: np.ndarray) -> Node:
         return Node(None, (), array.shape, array.dtype, array)
 
-    def make(self, primitive: Any, args: tuple[Node, ...], shape: Shape, dtype: np.dtype | None = None) -> Node:
+    def make(
+        self, primitive: Any, args: tuple[Node, ...], shape: Shape, dtype: np.dtype | None = None
+    ) -> Node:
         if type(primitive) is not Broadcast and size(shape) > self.most_entries:
             raise TooDense
         if not hasattr(primitive, "evaluate") or any(arg.constant is None for arg in args):
@@ -79,7 +81,11 @@ class Graph:
         return self.make(ELEMENTWISE[np.where], args, joint_shape(mask.shape, a.shape), a.dtype)
 
     def cast(self, node: Node | None, dtype: np.dtype) -> Any:
-        return node if node is None or node.dtype == dtype else self.make(Cast(dtype), (node,), node.shape, dtype)
+        return (
+            node
+            if node is None or node.dtype == dtype
+            else self.make(Cast(dtype), (node,), node.shape, dtype)
+        )
 
     def reshape(self, node: Node, shape: Shape) -> Node:
         if type(node.primitive) is Reshape:
@@ -92,7 +98,9 @@ class Graph:
     def transpose(self, node: Node, axes: tuple[int, ...]) -> Node:
         shape = tuple([node.shape[axis] for axis in axes])
         long = [axis for axis in axes if node.shape[axis] != 1]
-        return self.reshape(node, shape) if long == sorted(long) else self.make(Transpose(axes), (node,), shape)
+        return (
+            self.reshape(node, shape) if long == sorted(long) else self.make(Transpose(axes), (node,), shape)
+        )
 
     def widen(self, node: Node | None) -> Any:
         """`node`, ready to broadcast against a last axis of columns."""

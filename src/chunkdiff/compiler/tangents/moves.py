@@ -39,7 +39,12 @@ def _full(columns: Columns, shape: Shape) -> np.ndarray:
 
 
 def linear(
-    forms: Forms, form: Form, primitive: Linear, indices: tuple[Node, ...], shapes: tuple[Shape, Shape], dtype: np.dtype
+    forms: Forms,
+    form: Form,
+    primitive: Linear,
+    indices: tuple[Node, ...],
+    shapes: tuple[Shape, Shape],
+    dtype: np.dtype,
 ) -> Form:
     """Through any linear primitive. Where it would mix different columns, the form turns dense first."""
     graph, (before, after) = forms.graph, shapes
@@ -59,14 +64,18 @@ def linear(
     return result
 
 
-def joined(forms: Forms, parts: list[Form], join: Concatenate, shapes: list[Shape], shape: Shape, dtype: np.dtype) -> Form:
+def joined(
+    forms: Forms, parts: list[Form], join: Concatenate, shapes: list[Shape], shape: Shape, dtype: np.dtype
+) -> Form:
     """Through a concatenation. The first terms of all parts make one term, and so on."""
     if any(map(forms.is_dense, parts)) and not any(shapes):
         parts = [forms.densified(part, dtype) if part else part for part in parts]
     slots: dict[Any, dict[int, Term]] = {}
     for i, part in enumerate(parts):
         taken: dict[Any, int] = {}
-        for term in sorted(forms.merged(part.items(), dtype).items(), key=lambda term: term[0][0].table.flat[0]):
+        for term in sorted(
+            forms.merged(part.items(), dtype).items(), key=lambda term: term[0][0].table.flat[0]
+        ):
             columns = term[0][0]
             kind = columns if columns is forms.dense_columns else columns.width
             taken[kind] = taken.get(kind, 0) + 1

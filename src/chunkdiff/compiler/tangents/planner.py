@@ -26,7 +26,9 @@ class Planner:
     def seed_columns(self, step: Step, columns: np.ndarray) -> None:
         """Give each entry of an input a unit tangent in one column; none where that is negative."""
         table = np.where(columns < 0, NOWHERE, columns).reshape(*step.out.shape, 1)
-        self._known[step] = {(self.forms.columns(table), None): ONE} if table.size and self.forms.count else {}
+        self._known[step] = (
+            {(self.forms.columns(table), None): ONE} if table.size and self.forms.count else {}
+        )
 
     def seed_directions(self, step: Step, directions: Node) -> None:
         entries = self.graph.cast(directions, step.out.dtype)
@@ -60,7 +62,10 @@ class Planner:
         for step, offset, strides in pieces:
             scaled = (*[stride * row_length for stride in strides], 0)
             for columns, entries in self.forms.parts(self._known[step], step.out.dtype):
-                yield Place((*step.out.shape, columns.width), offset * row_length, scaled, columns.table), entries
+                yield (
+                    Place((*step.out.shape, columns.width), offset * row_length, scaled, columns.table),
+                    entries,
+                )
 
     def _plan(self, lasts: Sequence[Step | None]) -> None:
         known = self._known
@@ -103,7 +108,9 @@ class Planner:
                 return gathered
         return moves.linear(forms, form, primitive, indices, (before, after), dtype)
 
-    def _sum(self, form: Form, shape: p.Shape, axes: Sequence[int], dtype: np.dtype, factor: Any = None) -> Form:
+    def _sum(
+        self, form: Form, shape: p.Shape, axes: Sequence[int], dtype: np.dtype, factor: Any = None
+    ) -> Form:
         for axis in sorted(axes, reverse=True):
             form = sums.contracted(self.forms, form, factor, shape, axis - len(shape), dtype)
             shape = (*shape[:axis], 1, *shape[axis + 1 :])
@@ -115,11 +122,15 @@ class Planner:
         a, b = (arg.shape for arg in step.args)
         spaced = ((*a, 1), (*b[:-2], 1, *b[-2:]))
         factor = graph.reshape(graph.recording.node_of(step.args[1 - operand]), spaced[1 - operand])
-        form = moves.viewed(self.forms, form, p.Reshape(spaced[operand]), (a, b)[operand], spaced[operand], dtype)
+        form = moves.viewed(
+            self.forms, form, p.Reshape(spaced[operand]), (a, b)[operand], spaced[operand], dtype
+        )
         form = self._sum(form, (*out[:-1], a[-1], out[-1]), [len(out) - 1], dtype, factor)
         return moves.viewed(self.forms, form, p.Reshape(out), (*out[:-1], 1, out[-1]), out, dtype)
 
-    def _scatter_by_gathering(self, form: Form, rows: Any, before: p.Shape, after: p.Shape, dtype: np.dtype) -> Any:
+    def _scatter_by_gathering(
+        self, form: Form, rows: Any, before: p.Shape, after: p.Shape, dtype: np.dtype
+    ) -> Any:
         """Each row as the sum of the few that are added to it, which keeps the form narrow."""
         if rows is None:
             return None
@@ -148,7 +159,9 @@ def _pieces(step: Step | None, offset: int, strides: tuple[int, ...]) -> Iterato
         axis = primitive.axis
         inner = strides if primitive.bounds else strides[:axis] + strides[axis + 1 :]
         for i, parent in step.parents:
-            yield from _pieces(parent, offset + strides[axis] * (primitive.bounds[i] if primitive.bounds else i), inner)
+            yield from _pieces(
+                parent, offset + strides[axis] * (primitive.bounds[i] if primitive.bounds else i), inner
+            )
     elif type(primitive) is p.Reshape and strides == row_strides(shape):
         yield from _pieces(step.parents[0][1], offset, row_strides(step.args[0].shape))
     else:

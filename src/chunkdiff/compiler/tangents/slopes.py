@@ -35,7 +35,9 @@ def elementwise(forms: Forms, step: Step, operands: list[tuple[int, Form]]) -> F
 
 def converted(forms: Forms, form: Form, dtype: np.dtype) -> Form:
     cast = forms.graph.cast
-    return {(c, cast(block, dtype)): (number, cast(node, dtype)) for (c, block), (number, node) in form.items()}
+    return {
+        (c, cast(block, dtype)): (number, cast(node, dtype)) for (c, block), (number, node) in form.items()
+    }
 
 
 def watch_folding(graph: Graph, block: Node | None) -> None:

@@ -13,7 +13,9 @@ from chunkdiff.primitives import Shape
 _ROOMY = 1 << 16  # entries of a block that is made once and serves all passes
 
 
-def contracted(forms: Forms, form: Form, factor: Node | None, shape: Shape, axis: int, dtype: np.dtype) -> Form:
+def contracted(
+    forms: Forms, form: Form, factor: Node | None, shape: Shape, axis: int, dtype: np.dtype
+) -> Form:
     """The sum of `factor` times `form`, both broadcast to `shape`, along a negative `axis` that stays."""
     costly = {key: weight for key, weight in form.items() if _is_costly(key, axis)}
     cheap = {key: weight for key, weight in form.items() if key not in costly}

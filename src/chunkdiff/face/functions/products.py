@@ -11,6 +11,7 @@ from chunkdiff.face.array import unwrap_array, wrap
 from chunkdiff.face.functions.arguments import as_array, fresh
 from chunkdiff.face.functions.reductions import as_rows
 from chunkdiff.face.registry import implements
+from chunkdiff.modes.forward import matrix_times_vector
 from chunkdiff.primitives import Value, apply, concatenate, gather, index, positions, reshape, transpose
 
 # The factors of the three terms that a cross product adds, then of the three that it subtracts.
@@ -20,7 +21,9 @@ _BACKWARDS = (slice(None, None, -1),)
 
 @implements(np.matmul, np.linalg.matmul)
 def matmul(a: Any, b: Any, /) -> Any:
-    return wrap(primitives.matmul(unwrap_array(a), unwrap_array(b)))
+    x, y = unwrap_array(a), unwrap_array(b)
+    product = matrix_times_vector(x, y) if len(y.shape) == 1 else None
+    return wrap(primitives.matmul(x, y) if product is None else product)
 
 
 @implements(np.dot)
@@ -28,7 +31,7 @@ def dot(a: Any, b: Any) -> Any:
     x, y = unwrap_array(a), unwrap_array(b)
     if not x.shape or not y.shape:
         return wrap(apply(np.multiply, x, y))
-    return wrap(primitives.matmul(x, y)) if len(y.shape) < 3 else tensordot(x, y, (-1, -2))
+    return matmul(x, y) if len(y.shape) < 3 else tensordot(x, y, (-1, -2))
 
 
 @implements(np.tensordot, np.linalg.tensordot)
