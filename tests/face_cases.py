@@ -36,7 +36,7 @@ CONSTANTS = {
 
 
 @functools.cache
-def _compiled(case):
+def function_of(case):
     *statements, last = ast.parse(case).body
     names = {node.id for node in ast.walk(ast.parse(case)) if isinstance(node, ast.Name)}
     setup = [f"{name} = OPERANDS[{name!r}](x)" for name in OPERANDS if name in names]
@@ -48,7 +48,10 @@ def _compiled(case):
 
 def results(case, x):
     """What `case` gives, as a list of arrays. With no source to rewrite, only NumPy's protocols are at work."""
-    result = _compiled(case)(x)
+    return listed(function_of(case)(x))
+
+
+def listed(result):
     return list(result) if isinstance(result, (tuple, list)) else [result]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chunkdiff as cd
-from face_cases import ANALYTIC, CASES, POINTS, results
+from face_cases import ANALYTIC, CASES, POINTS, function_of, listed, results
 from support import MODES, assert_close, complex_step, jacobian_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -14,9 +14,10 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[:40])
 
 def as_function(case):
     """Three mixtures of all the results, since reverse mode takes a call for each."""
+    function = function_of(case)
 
     def f(x):
-        entries = np.concatenate([np.ravel(result) * 1.0 for result in results(case, x)])
+        entries = np.concatenate([np.ravel(result) * 1.0 for result in listed(function(x))])
         return MIXING[:, : entries.size] @ entries
 
     return f
@@ -59,7 +60,6 @@ def test_derivatives(case, mode):
     check_jacobian(jacobian_in(mode, as_function(case), POINTS[0]), case, POINTS[0])
 
 
-@pytest.mark.skipif("compiled" not in MODES, reason="needs compile")
 @each_case
 def test_a_record_holds_nothing_of_the_point_that_it_was_made_at(case):
     fast = cd.compile(as_function(case))

@@ -29,13 +29,15 @@ class Names(NamedTuple):
     globals: tuple[str, ...]
     attributes: frozenset[str]
     imports: tuple[tuple[str, int], ...]  # module, and the number of leading dots
-    unseeded: frozenset[str]  # names with any use other than a call on one integer literal
+    unseeded: frozenset[str]  # names with any use other than a call on one integer literal, or variable
+    seeded: frozenset[tuple[str, str, bool]]  # name, the variable that it is called on, and if that is global
 
 
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
     """The names in `code` and in the functions, classes and comprehensions nested in it."""
     global_names, attributes, imports, unseeded = [], set(), [], set()
+    seeded: set[tuple[str, str, bool]] = set()
     steps = _instructions(code)
     for i, (op, arg) in enumerate(steps):
         if op in _IMPLIED:
@@ -50,7 +52,14 @@ def names_in(code: CodeType) -> Names:
                 global_names.append(name)
             else:
                 attributes.add(name)
-            if not _calls_on_integer(steps[i + 1 : i + 4]):
+            source, which = _only_argument(steps[i + 1 : i + 4])
+            if source == "LOAD_GLOBAL":
+                seeded.add((name, code.co_names[which], True))
+            elif source == "LOAD_DEREF" and which >= len({*code.co_varnames, *code.co_cellvars}):
+                seeded.add(
+                    (name, code.co_freevars[which - len({*code.co_varnames, *code.co_cellvars})], False)
+                )
+            elif source != "LITERAL" or type(which) is not int:
                 unseeded.add(name)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -58,9 +67,14 @@ def names_in(code: CodeType) -> Names:
             global_names += nested.globals
             attributes |= nested.attributes
             imports += nested.imports
-            unseeded |= nested.unseeded
+            unseeded |= nested.unseeded | {name for name, _, is_global in nested.seeded if not is_global}
+            seeded |= {each for each in nested.seeded if each[2]}
     return Names(
-        tuple(dict.fromkeys(global_names)), frozenset(attributes), tuple(imports), frozenset(unseeded)
+        tuple(dict.fromkeys(global_names)),
+        frozenset(attributes),
+        tuple(imports),
+        frozenset(unseeded),
+        frozenset(seeded),
     )
 
 
@@ -82,7 +96,6 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     return steps
 
 
-def _calls_on_integer(steps: list[tuple[str, Any]]) -> bool:
-    if len(steps) < 2 or steps[0][0] != "LITERAL" or type(steps[0][1]) is not int:
-        return False
-    return steps[1] == ("CALL", 1) or steps[2:] == [("CALL_KW", 1)]
+def _only_argument(steps: list[tuple[str, Any]]) -> tuple[str, Any]:
+    """The step that loads the one argument of a call, if these steps are such a call."""
+    return steps[0] if steps[1:2] == [("CALL", 1)] or steps[2:] == [("CALL_KW", 1)] else ("", None)

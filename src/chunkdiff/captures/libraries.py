@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGES = {"numpy", "scipy", "numba", "pandas", "chunkdiff", "chunkdiff_kernels"}
+_PACKAGES = {"numpy", "scipy", "numba", "pandas", "chunkdiff", "chunkdiff_kernels", "_pytest"}
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 
 # These read only special methods and DUCK_METHODS of the objects that they are given.

@@ -278,6 +278,7 @@ class Walk:
         found, namespace = names_in(function.__code__), function.__globals__
         self.names |= found.attributes
         self.unseeded |= found.unseeded
+        self.unseeded |= {name for name, *seed in found.seeded if type(_variable(function, *seed)) is not int}
         if "globals" in found.globals:
             self.scopes.append(_Scope(namespace, f"module {namespace.get('__name__')}", "module", whole=True))
         undefined = set()
@@ -424,7 +425,9 @@ class Walk:
 
     def finish_randomness(self) -> None:
         for name in self.seedable.keys() & self.unseeded:
-            raise Unwatchable(f"{self.seedable[name]} makes a random generator without a literal seed")
+            raise Unwatchable(
+                f"{self.seedable[name]} makes a random generator without a literal seed, or one in a captured integer"
+            )
         if "qmc" in self.names:
             raise Unwatchable("scipy.stats.qmc draws fresh random numbers")
         if self.may_draw or self.handed_over or self.reflective:
@@ -445,6 +448,16 @@ def _is_compiled(kind: type) -> bool:
         "_ArrayFunctionDispatcher",
         "builtin_method",
     )
+
+
+def _variable(function: FunctionType, name: Any, is_global: Any) -> object:
+    if is_global:
+        return function.__globals__.get(name)
+    cell = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))[name]
+    try:
+        return cell.cell_contents
+    except ValueError:  # not yet assigned
+        return None
 
 
 def _is_chunkdiff_wrapper(thing: Any) -> bool:

@@ -79,6 +79,11 @@ class Watchlist:
         if self._items > MAX_ITEMS or self._bytes > MAX_ARRAY_BYTES:
             raise Unwatchable(f"{label} holds too much data to compare at each call; pass it as an array")
 
+    def rows(self) -> list[tuple[Any, ...]]:
+        """Each tuple here that may hold an array."""
+        items = [items for _, _, items in self.containers]
+        return [*self.entries, *self.fields, *self.values, *self.arrays.values(), *items]
+
     def changed_binding(self) -> str | None:
         # In CPython 3.11 and later these loops beat chains of `map` on the short lists that are typical.
         try:

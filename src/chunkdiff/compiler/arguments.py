@@ -1,5 +1,6 @@
 """Split a call's arguments into what is read at run time, and what selects a record."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -39,14 +40,20 @@ def is_input(leaf: Any) -> bool:
     return type(leaf) in _FLOATS or (type(leaf) is np.ndarray and leaf.dtype.char in "df?bhilqBHILQ")
 
 
-def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()) -> Arguments | None:
-    """None if an argument holds a dual: the call is then part of another operator's work."""
+def split(
+    args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int], several: Sequence[int]
+) -> Arguments | None:
+    """None if an argument holds a dual: the call is then part of another operator's work.
+
+    At the positions in `several`, a tuple has one item for each of `wrt`, even if all are numbers.
+    """
     leaves, specs, is_mapped = [], [], []
     for position, arg in enumerate(args):
         found, spec = [arg], None
         if type(arg) is not np.ndarray and type(arg) is not float:
+            is_array = functools.partial(_is_array, arg if position in several else None)
             found, spec = optree.tree_flatten(
-                arg, is_numbers if position in varied else None, none_is_leaf=True
+                arg, is_array if position in varied else None, none_is_leaf=True
             )
         for leaf in found:
             if position in varied and not (is_input(leaf) and np.result_type(leaf).kind == "f"):
@@ -65,6 +72,10 @@ def split(args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int] = ()
         specs.append(None if spec is None or spec.is_leaf() else spec)
         is_mapped += [position in mapped] * len(found)
     return Arguments(tuple(leaves), tuple(specs), tuple(is_mapped))
+
+
+def _is_array(spared: Any, node: Any) -> bool:
+    return node is not spared and is_numbers(node)
 
 
 def _kind(leaf: Any, is_mapped: bool) -> Hashable:

@@ -28,7 +28,7 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
     while waiting.size:
         part = arguments if waiting.size == size else arguments._replace(leaves=arguments.sample(waiting))
         is_new = not records
-        record = paths.record(part) if is_new else records.pop(0)
+        record = paths.record(part, options) if is_new else records.pop(0)
         if record is None:
             break
         out = options.out if waiting.size == size else None

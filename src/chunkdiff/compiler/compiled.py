@@ -129,7 +129,9 @@ class Compiled:
         batch = None if options.batched is False else operator.batch(args, options)
         try:
             varied = operator.varied(args, options)
-            arguments = split(args, varied) if batch is None else split(batch.args, varied, batch.mapped)
+            several = varied if operator.leading and isinstance(options.wrt, tuple) else ()
+            given, mapped = (args, ()) if batch is None else (batch.args, batch.mapped)
+            arguments = split(given, varied, mapped, several)
         except (TypeError, ValueError):  # direct mode says what is wrong, if anything is
             return None, None
         if arguments is None or (batch is not None and not batch.size):
@@ -156,7 +158,12 @@ class Compiled:
         price: float,
     ) -> Any:
         started = time.perf_counter()
-        result = call.direct(operator, self.function, args, options)
+        try:
+            result = call.direct(operator, self.function, args, options)
+        except Exception:
+            if allowance is not None:
+                allowance.earn(price)  # the call was at fault, so the next may well be recorded
+            raise
         if allowance is not None:
             self.fallbacks += 1
             allowance.earn_by_waiting(time.perf_counter() - started, price)

@@ -46,7 +46,8 @@ class Paths:
     def __init__(
         self, operator: Operator, f: Callable[..., Any], arguments: Arguments, options: Options
     ) -> None:
-        self.operator, self.f, self.options = operator, f, options
+        self.operator, self.f = operator, f
+        self.pattern = options.pattern  # its id is in the key of this kind
         self.fixed = {i: leaf for i, leaf in enumerate(arguments.leaves) if not is_input(leaf)}
         self.records: tuple[Record, ...] = ()
         self.allowance, self.price = Allowance(FAILURE), 0.0
@@ -82,7 +83,7 @@ class Paths:
             self.allowance.earn(record.hits * self.price / _HITS_TO_PAY)
             record.hits = 0
 
-    def record(self, arguments: Arguments) -> Record | None:
+    def record(self, arguments: Arguments, options: Options) -> Record | None:
         """A new record for these arguments, or None if the call should run direct."""
         if self.records:
             self.price, self.misses = NEW_PATH, self.misses + 1
@@ -97,7 +98,7 @@ class Paths:
             return None
         started = time.perf_counter()
         try:
-            record = self._recorded(arguments)
+            record = self._recorded(arguments, options)
         except Exception as error:  # if it is the function's own, direct mode raises it again
             known = isinstance(error, (UnrecordableError, Unwatchable))
             self.reason = str(error) if known else f"recording it raised {error!r}"
@@ -111,20 +112,20 @@ class Paths:
         self.misses = misses
         return record
 
-    def _recorded(self, arguments: Arguments) -> Record:
+    def _recorded(self, arguments: Arguments, options: Options) -> Record:
         changed = None
         for _ in range(2):  # a first run may fill a cache
-            snapshot = Snapshot(self.f, *self.fixed.values(), self.options.pattern)
-            record = self._rewritten_if_needed(arguments, snapshot)
+            snapshot = Snapshot(self.f, *self.fixed.values(), self.pattern)
+            record = self._rewritten_if_needed(arguments, options, snapshot)
             if (changed := snapshot.change()) is None:
                 return record
         raise UnrecordableError(f"running it changes {changed}; {ADVICE}")
 
-    def _rewritten_if_needed(self, arguments: Arguments, snapshot: Snapshot) -> Record:
+    def _rewritten_if_needed(self, arguments: Arguments, options: Options, snapshot: Snapshot) -> Record:
         """Code such as `math.sin(t)` works on an argument's numbers, but ties the record to them."""
 
         def record() -> Record:
-            return Record(self.operator, self.f, arguments, self.options, snapshot)
+            return Record(self.operator, self.f, arguments, options, snapshot)
 
         if rewriting.current(self.f) is not self.f:
             return record()

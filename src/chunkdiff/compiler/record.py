@@ -56,7 +56,8 @@ class Record:
             ]
             args = arguments.rebuilt([_shown(leaf, value) for leaf, value in zip(leaves, values)])
             planning = jacobians.Planning(recording, options)
-            result = planning.run(operator, f, args, dataclasses.replace(options, push=planning.push))
+            planned = dataclasses.replace(options, push=planning.push, out=None, progress=False)
+            result = planning.run(operator, f, args, planned)
             self.finish = self._finisher(result, recording)
         self.pinned_floats = recording.pinned_floats
         self.guard_count = len({node for node in recording.guards if type(node.primitive) is Guard})

@@ -34,7 +34,7 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
             paths.promote(record)
             record.hits += 1
             return _served(record, status, result, paths.operator.main, options)
-    if (new := paths.record(arguments)) is None:
+    if (new := paths.record(arguments, options)) is None:
         return Served()
     status, result = _attempt(new, arguments.leaves, paths.operator.main, options)
     return _served(new, status, result, paths.operator.main, options)

@@ -112,7 +112,10 @@ class Problem:
 
     @np.errstate(all="ignore")
     def _attempt(self, f: Callable[..., Any], level: Level, inputs: Sequence[Value]) -> Outcome:
-        result, aux = f(*self._arguments(inputs)), None
+        return self._outcome(f(*self._arguments(inputs)), level)
+
+    def _outcome(self, result: Any, level: Level) -> Outcome:
+        aux = None
         if self.has_aux:
             if not isinstance(result, (tuple, list)) or len(result) != 2:
                 raise TypeError("with has_aux=True, f must return a pair (y, aux)")

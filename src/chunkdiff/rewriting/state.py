@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.captures.libraries import is_trusted
+from chunkdiff.captures.snapshot import references_in_snapshots
 from chunkdiff.face.array import wrap_array
 from chunkdiff.rewriting.duals import holds_dual
 
@@ -27,7 +28,7 @@ class Loan:
     def arrange(cls, box: list[np.ndarray], roots: Iterable[Any]) -> "Loan | None":
         """A loan of the array in `box`, if all other references to it are found, so none goes stale."""
         probe = [np.empty(0)]
-        wanted = sys.getrefcount(box[0]) - sys.getrefcount(probe[0])
+        wanted = sys.getrefcount(box[0]) - sys.getrefcount(probe[0]) - references_in_snapshots(id(box[0]))
         places = []
         for place in _places(id(box[0]), roots) if wanted else ():
             places.append(place)

@@ -48,7 +48,7 @@ class Graph:
         self._constants: dict[Any, Node] = {}
 
     def number(self, number: float, dtype: np.dtype) -> Node:
-        key = (number, dtype)
+        key = (number, math.copysign(1, number), dtype)
         if key not in self._constants:
             self._constants[key] = self.constant(np.array(number, dtype))
         return self._constants[key]

@@ -12,7 +12,7 @@ from chunkdiff.primitives import ELEMENTWISE, Traced, Value
 from chunkdiff_kernels.native.chain import MAGNIFIES
 from chunkdiff_kernels.rules import arithmetic
 
-_MULTIPLY, _NEGATIVE = ELEMENTWISE[np.multiply], ELEMENTWISE[np.negative]
+_MULTIPLY, _NEGATIVE, _POWER = (ELEMENTWISE[each] for each in (np.multiply, np.negative, np.power))
 # Folded slopes may underflow where direct mode's running product does not. Under blocks below this
 # bound, that changes only tangents that are themselves next to the end of the range.
 _BLOCK_BOUND = {8: 2.0**100, 4: 2.0**40}
@@ -53,13 +53,14 @@ def _share(forms: Forms, step: Step, operand: int, form: Form) -> Form:
     gate, slope = weight_of(graph, gate_value), weight_of(graph, slope_value)
     # An operand that is not finite makes the result so too. Any other slope may be infinite by itself.
     product = np.multiply if any(slope_value is each for each in (*step.args, step.out)) else arithmetic.scale
-    watched = rule.replay and gate[1] is not None
+    is_square = slope[1] is not None and slope[1].primitive is _POWER and _is_one(slope[1].args[1])
+    watched = rule.replay and (gate[1] is not None or (slope[1] is not None and not is_square))
     one = graph.number(1.0, dtype)
     share = {}
     for key, (number, node) in form.items():
         if (node is not None) + (gate[1] is not None) + (slope[1] is not None) > 1:
             watch_folding(graph, key[1])
-        if watched and (node is not None or slope[1] is not None):
+        if watched and (node is not None or (gate[1] is not None and slope[1] is not None)):
             graph.suspect("loses_range", gate[1] or one, slope[1] or one, node or one)
         node = _through(graph, gate[1], node, arithmetic.gate, dtype)
         node = _through(graph, slope[1], node, product, dtype)
@@ -80,7 +81,7 @@ def weight_of(graph: Graph, factor: Value) -> Weight:
     """A factor with its modest constants and signs taken out."""
     if factor is None:
         return ONE
-    if not isinstance(factor, Traced) and not factor.shape and _is_modest(number := float(factor)):
+    if not isinstance(factor, Traced) and not np.ndim(factor) and _is_modest(number := float(factor)):
         return number, None
     number, node = 1.0, graph.compact(graph.recording.node_of(factor))
     if node.primitive is _NEGATIVE:
@@ -90,6 +91,10 @@ def weight_of(graph: Graph, factor: Value) -> Weight:
             if constant.constant is not None and not constant.shape and _is_modest(float(constant.constant)):
                 return number * float(constant.constant), other
     return number, node
+
+
+def _is_one(node: Node) -> bool:
+    return node.constant is not None and not node.shape and node.constant == 1
 
 
 def _is_modest(number: float) -> bool:

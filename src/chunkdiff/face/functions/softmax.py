@@ -44,17 +44,26 @@ def _shift(x: Value, axes: Axes) -> tuple[Value, bool]:
     return unwrap(np.max(wrap_array(x), axes, keepdims=True)) if is_differentiated(x) else top, False
 
 
+def _shifted(x: Value, axes: Axes) -> Value:
+    top, ordinary = _shift(x, axes)
+    if ordinary:
+        return x - top
+    # Compiled code adds the two tangents up too late for a sole largest entry to cancel exactly.
+    wins = detach(x) - detach(top) == 0
+    return np.where(wins & (total(cast(wins, x.dtype), axes, keepdims=True) == 1), 0, x - top)
+
+
 @implements(sp.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
     value, axes = _prepared(x, axis)
-    weights = np.exp(value - _shift(value, axes)[0])
+    weights = np.exp(_shifted(value, axes))
     return wrap(weights / total(weights, axes, keepdims=True))
 
 
 @implements(sp.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
     value, axes = _prepared(x, axis)
-    shifted = value - _shift(value, axes)[0]
+    shifted = _shifted(value, axes)
     return wrap(shifted - np.log(total(np.exp(shifted), axes, keepdims=True)))
 
 
