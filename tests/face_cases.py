@@ -207,7 +207,7 @@ np.linalg.matrix_transpose(t), np.linalg.vecdot(a, b, axis=0), np.linalg.tensord
 *[f(p) for f in (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)], *[f(v / 3) for f in (np.emath.arcsin, np.emath.arccos, np.emath.arctanh)]
 np.cross(v[:2], w[:2]), np.cross(a[:, :2], u), np.vdot(a, b), np.vecdot(a, v), np.vecdot(a, b, axis=0, keepdims=True), np.poly(u)
 np.correlate(x[:6], u), np.correlate(u, x[:6], "full"), np.correlate(w, x[:7], "same"), np.correlate(x[:7], w, "same")
-np.interp(a, knots, v), np.interp(s, [0, 1, 2], [1, 3, 2]), np.interp(x, knots, v, s, 2), np.interp(u, w, v, period=2.5), np.interp(v, [0], [r])
+np.interp(a, knots, v), np.interp(s, [0, 1, 2], [1, 3, 2]), np.interp(x, knots, v, s, 2), np.interp(u, w, v, period=2.6), np.interp(v, [0], [r])
 np.gradient(v, knots), np.gradient(a, knots, axis=1, edge_order=2), np.unwrap(3 * x), np.unwrap(a, 2.0, 0, period=2)
 np.geomspace(p[0], p[1], 4), np.geomspace(-p, -1, 3, False, axis=1), np.arange(s, 4, p[0] / 9, like=x)[:2]
 np.polyfit(x, np.sin(x), 2), np.polyfit(v, b.T, 1, 1e-6, w=p), *np.polyfit(x, x * x, 1, cov=True), *np.polyfit(v, w, 1, full=True)[:2]

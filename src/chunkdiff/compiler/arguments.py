@@ -40,6 +40,13 @@ def is_input(leaf: Any) -> bool:
     return type(leaf) in _FLOATS or (type(leaf) is np.ndarray and leaf.dtype.char in "df?bhilqBHILQ")
 
 
+def packed(leaf: Any) -> Any:
+    """An array as the executor reads it: in C order and the machine's own byte order."""
+    if type(leaf) is np.ndarray and is_input(leaf) and not (leaf.flags.carray and leaf.dtype.isnative):
+        return np.require(leaf, leaf.dtype.char, "CA")
+    return leaf
+
+
 def split(
     args: Sequence[Any], varied: Sequence[int], mapped: Sequence[int], several: Sequence[int]
 ) -> Arguments | None:
@@ -62,13 +69,7 @@ def split(
                     return None
             if isinstance(leaf, DualArray):
                 return None
-            if (
-                type(leaf) is np.ndarray
-                and is_input(leaf)
-                and not (leaf.flags.carray and leaf.dtype.isnative)
-            ):
-                leaf = np.require(leaf, leaf.dtype.char, "CA")
-            leaves.append(leaf)
+            leaves.append(leaf if position in mapped else packed(leaf))  # a batch may yet be refused
         specs.append(None if spec is None or spec.is_leaf() else spec)
         is_mapped += [position in mapped] * len(found)
     return Arguments(tuple(leaves), tuple(specs), tuple(is_mapped))

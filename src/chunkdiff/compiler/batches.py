@@ -9,7 +9,7 @@ import numpy as np
 import optree
 
 from chunkdiff.compiler import runs
-from chunkdiff.compiler.arguments import Arguments
+from chunkdiff.compiler.arguments import Arguments, packed
 from chunkdiff.compiler.paths import Paths
 from chunkdiff.compiler.record import Record
 from chunkdiff.compiler.runs import Served
@@ -38,7 +38,7 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
         )
         program = record.program_for(waiting.size)
         status = (
-            program.run(part.leaves, (*arrays, flags), options.progress)
+            program.run(tuple(map(packed, part.leaves)), (*arrays, flags), options.progress)
             if record.snapshot.bindings_hold()
             else STALE
         )

@@ -12,7 +12,7 @@ import optree
 
 from chunkdiff.captures import Snapshot
 from chunkdiff.compiler import jacobians
-from chunkdiff.compiler.arguments import Arguments, is_input
+from chunkdiff.compiler.arguments import Arguments, is_input, packed
 from chunkdiff.compiler.lowering.simplify import simplified
 from chunkdiff.compiler.program import Graph, Input, Program
 from chunkdiff.errors import UnrecordableError
@@ -47,7 +47,7 @@ class Record:
         self._columns: dict[Node, int] = {}
         with Recording([copy for _, copy in snapshot.arrays]) as recording, np.errstate(all="ignore"):
             leaves = [
-                leaf.copy() if type(leaf) is np.ndarray and is_input(leaf) else leaf
+                packed(leaf).copy() if type(leaf) is np.ndarray and is_input(leaf) else leaf
                 for leaf in arguments.sample(0)
             ]
             values = [

@@ -122,7 +122,7 @@ def array_at(address: int, shape: Shape, strides: Sequence[int], dtype: np.dtype
 
 def as_strides(table: np.ndarray) -> tuple[int, list[int]] | None:
     """The first entry and the steps of a table of positions, if it has even steps along each axis."""
-    if not table.size:
+    if not table.size or table.min() < 0:
         return None
     first, steps = int(table.flat[0]), []
     for axis, length in enumerate(table.shape):
@@ -130,5 +130,4 @@ def as_strides(table: np.ndarray) -> tuple[int, list[int]] | None:
         steps.append(step := int(differences.flat[0]))
         if step != differences.flat[-1] or (differences != step).any():
             return None
-    lowest = first + sum(min(0, step * (length - 1)) for step, length in zip(steps, table.shape))
-    return (first, steps) if lowest >= 0 else None
+    return first, steps
