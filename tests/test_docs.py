@@ -13,7 +13,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def script_of(page):
-    """The page's Python blocks, each at its own line number."""
+    """The Python blocks, each at its own line number. Indented ones are fragments, and are left out."""
     script = ""
     for block in FENCE.finditer(TEXTS[page]):
         if block[1] == "python":
