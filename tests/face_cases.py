@@ -129,6 +129,7 @@ y = np.empty(2, x.dtype, like=x); y[:] = s; y, np.identity(2, like=x), np.tri(2,
 np.array([[s, 1], [r, s]], like=x), np.array(v, ndmin=2, like=x), np.asarray(v, like=x), np.asanyarray(a, order="F", like=x)
 np.full((2, 4), v, None, "F", like=x), np.ascontiguousarray(a.T, like=x), np.asfortranarray(a.T, like=x)
 np.fromiter((z * z for z in v), x.dtype, 3, like=x), np.array(a.T, copy=None, order="C", like=x), np.astype(v, v.dtype, copy=False)
+np.require(a.T, a.dtype, ["C", "O"], like=x), np.require(v, like=x)
 np.linspace(s, r, 4), np.linspace(0, v, 3, False, axis=1), *np.linspace(s, 2, 3, retstep=True), np.linspace(s, r, 1)
 np.logspace(s, r, 3), np.logspace(0, 1, 3, False, p[0]), np.logspace(v, 1, 2, axis=-1)
 *np.meshgrid(u, v), *np.meshgrid(u, [1, 2], s, indexing="ij", sparse=True), *np.meshgrid(v, u, copy=False)

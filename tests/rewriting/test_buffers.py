@@ -35,6 +35,14 @@ def by_update_of_a_slice(out, x):
     out[1:] *= x[:2]
 
 
+def by_update_under_a_mask(out, x):
+    out[BASE > 1] -= x[:2] ** 2
+
+
+def by_update_of_picked_entries(out, x):
+    out.flat[[2, 0]] *= x[1]
+
+
 def by_view(out, x):
     tail = out[1:]
     tail -= x[2]
@@ -275,6 +283,43 @@ def record(f, *args):
     with Recording() as recording:
         result = rewriting.rewrite(f)(*[wrap(recording.input(arg)) for arg in args])
         return recording, unwrap(result)
+
+
+class Holder:
+    def __init__(self, content):
+        self.content = content
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_array_deep_in_a_copy(mode):
+    template = Holder({"first": BASE.copy(), "second": BASE.copy()})
+    template.alias = template.content["second"]
+
+    def f(x):
+        mine = copy.deepcopy(template)
+        mine.content["second"][1:] = x[:2] ** 2
+        assert type(mine.content["first"]) is np.ndarray
+        return mine.alias
+
+    assert_close(jacobian_in(mode, f, X), [[0, 0, 0], [0.6, 0, 0], [0, 1.4, 0]])
+    assert template.alias.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("make", [lambda old: copy.deepcopy([old])[0], lambda old: object.__new__(Holder)])
+def test_a_restart_does_not_undo_work_on_a_new_object(make):
+    old, cache = Holder(1.0), {}
+
+    def f(x):
+        angle = math.sin(x[0])
+        if not cache:
+            cache["scale"] = make(old)
+            cache["scale"].content = 5.0
+        out = np.zeros(1)
+        out[0] = angle * cache["scale"].content
+        return out[0]
+
+    assert_close(cd.gradient(f, [0.0]), [5.0])
+    assert cache["scale"].content == 5
 
 
 def test_a_loop_records_no_more_than_a_stack():

@@ -89,6 +89,25 @@ PAIRS = {
         lambda x: np.vectorize(lambda t, c: c * math.exp(t))(x, [[1], [2]]),
         lambda x: np.exp(x) * [[1], [2]],
     ),
+    "vectorize a closure": (
+        lambda x: np.vectorize(lambda t: t * math.exp(x[0]))(X),
+        lambda x: X * np.exp(x[0]),
+    ),
+    "vectorize to floats": (lambda x: np.vectorize(lambda t: t * x[0], [float])(X), lambda x: X * x[0]),
+    "piecewise closure": (
+        lambda x: np.piecewise(X, [X < 0.5, X > 1], [2.0, lambda t: t * x[0] ** 2, np.sin]),
+        lambda x: X * x[0] ** 2 * (X > 1),
+    ),
+    "piecewise level": (
+        lambda x: np.piecewise(X, [X < 0.5], [x[1] ** 2, 0]),
+        lambda x: x[1] ** 2 * (X < 0.5),
+    ),
+    "apply_along_axis": (lambda x: np.apply_along_axis(lambda row: row @ x**2, 1, W), lambda x: W @ x**2),
+    "flat": (lambda x: np.array(np.outer(x, x).T.flat), lambda x: np.outer(x, x).ravel()),
+    "broadcast": (
+        lambda x: np.reshape([a * b for a, b in np.broadcast(x, W)], np.broadcast(W, x).shape),
+        lambda x: x * W,
+    ),
     "type": (lambda x: math.sin(x[0]) * (x if type(x) is np.ndarray else 0), lambda x: np.sin(x[0]) * x),
     "percent": (lambda x: x * len("%.2f" % x[0]), lambda x: 4 * x),  # noqa: UP031
     "csr": (lambda x: scipy.sparse.csr_array(W) @ x**2, lambda x: W @ x**2),

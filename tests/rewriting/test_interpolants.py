@@ -82,3 +82,13 @@ def test_surfaces_and_distances(mode, f, exact):
 def test_dual_data_in_a_compiled_fit_raises():
     with pytest.raises(TypeError, match="derivative"):
         cd.derivative(lambda a: si.splev(0.5, si.splrep(GRID, a * GRID)), 1.0)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("grid", [False, True])
+def test_a_bilinear_surface(mode, grid):
+    table = si.RectBivariateSpline(GRID, GRID, (GRID[:, None] + 1) * GRID, kx=1, ky=1)
+    expected = complex_step(lambda x: ((x[:, None] if grid else x) + 1) * x**2, X)
+    assert_close(jacobian_in(mode, lambda x: table(x, x**2, grid=grid), X), expected)
+    assert_close(cd.hessian(lambda p: table.ev(*p), X[:2]), [[0, 1], [1, 0]])
+    assert_close(cd.gradient(lambda p: table.ev(*p), [3.0, 0.5]), [0, 3])

@@ -55,17 +55,18 @@ def keep(value: Any, site: Hashable) -> Any:
     if kind not in _MAY_BE_BUFFERS or sys.getrefcount(value) > _ONLY_AN_ARGUMENT:
         return value
     if kind is np.ndarray:
-        return _new_array(value, site)
+        return new_array(value, site)
     if not 0 < len(value) <= _MOST_RESULTS or type(value[0]) is not np.ndarray:
         return value
     # Several results, as from `np.meshgrid`. A loop variable would be one more reference.
     is_new = [
         type(value[i]) is np.ndarray and sys.getrefcount(value[i]) <= _HELD_ONCE for i in range(len(value))
     ]
-    return kind(_new_array(x, (site, i)) if is_new[i] else x for i, x in enumerate(value))
+    return kind(new_array(x, (site, i)) if is_new[i] else x for i, x in enumerate(value))
 
 
-def _new_array(array: np.ndarray, site: Hashable) -> Any:
+def new_array(array: np.ndarray, site: Hashable) -> Any:
+    """`array`, which nothing else holds, or a buffer in its place if `site` is marked."""
     run = RUNNING.get()
     if run is None or array.dtype.kind != "f":
         return array

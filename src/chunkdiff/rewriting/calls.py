@@ -1,6 +1,5 @@
 """`resolve`, which says what rewritten code calls in place of each callable."""
 
-import copy
 import functools
 import itertools
 import operator
@@ -11,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.captures.libraries import is_trusted
-from chunkdiff.rewriting import buffers, constructors, foreign, interpolants, scalars, sparse
+from chunkdiff.rewriting import (
+    buffers,
+    callbacks,
+    constructors,
+    copies,
+    foreign,
+    interpolants,
+    roots,
+    scalars,
+    sparse,
+)
 from chunkdiff.rewriting.duals import DUALS, holds_derivative, holds_dual
 from chunkdiff.rewriting.source import twin
 from chunkdiff.rewriting.state import Journal, attributes_of
@@ -51,6 +60,8 @@ def _function(function: FunctionType) -> Function:
     if place is USER:
         return twin(function)
     if place is LIBRARY:
+        if f"{module}.{function.__name__}" in roots.FINDERS:
+            return functools.partial(roots.find, function, resolve)
         return functools.partial(_library_call, function)
     if module.startswith("chunkdiff"):  # type: ignore[union-attr]
         return function
@@ -173,18 +184,11 @@ def _bypass_call(test: Function, wrapper: Function, body: Function, /, *args: An
 
 
 def _vectorize(function: np.vectorize) -> Function:
-    def call(*args: Any, **options: Any) -> Any:
-        if function.signature is not None:
-            return _unaware_call(function, *args, **options)
-        body = resolve(function.pyfunc)
-        if holds_dual(args, options):
-            return constructors.vectorized(function, body, args, options)
-        try:
-            return function(*args, **options)
-        except (TypeError, ValueError):  # its function may have closed over a dual
-            return constructors.vectorized(function, body, args, options)
-
-    return call if callable(function.pyfunc) else function
+    if not callable(function.pyfunc):
+        return function
+    if function.signature is not None:
+        return functools.partial(_unaware_call, function)
+    return functools.partial(callbacks.vectorized, function, resolve(function.pyfunc))
 
 
 def _float(x: Any = 0.0, /) -> Any:
@@ -199,23 +203,12 @@ def _type(*args: Any, **options: Any) -> Any:
     return args[0].__class__ if len(args) == 1 and type(args[0]) in DUALS else type(*args, **options)
 
 
-def _taking_functions(function: Function, *positions: int) -> Function:
-    """`function`, with the functions that it takes at `positions`, or as `key` or `func`, resolved."""
-
-    def each(x: Any) -> Any:
-        return [each(item) for item in x] if type(x) in (list, tuple) else resolve(x) if callable(x) else x
+def _taking_functions(function: Function, *places: int | str) -> Function:
+    """`function`, with the functions that it takes at these positions and names resolved."""
 
     def call(*args: Any, **options: Any) -> Any:
-        options |= {name: each(options[name]) for name in ("key", "func") if name in options}
-        return function(*[each(x) if i in positions else x for i, x in enumerate(args)], **options)
-
-    return call
-
-
-def _copying(function: Function) -> Function:
-    def call(*args: Any, **options: Any) -> Any:
-        buffers.note(Journal.note_new, new := function(*args, **options))
-        return new
+        args, options = callbacks.with_functions(resolve, args, options, places)
+        return function(*args, **options)
 
     return call
 
@@ -243,14 +236,17 @@ _BY_TYPE: dict[type, Callable[[Any], Function]] = {
 _STAND_INS: dict[Any, Function] = {
     **scalars.STAND_INS,
     **constructors.STAND_INS,
+    **copies.STAND_INS,
     **{f: _taking_functions(f, 0) for f in (map, filter, functools.reduce, itertools.starmap, operator.call)},
-    **{f: _taking_functions(f) for f in (sorted, min, max)},
-    **{f: _copying(f) for f in (copy.copy, copy.deepcopy)},
+    **{f: _taking_functions(f, "key") for f in (sorted, min, max)},
     **{f: f for f in (range, len, enumerate, zip, int, list, tuple, isinstance, super)},
-    itertools.accumulate: _taking_functions(itertools.accumulate, 1),
-    np.fromfunction: _taking_functions(np.fromfunction, 0),
-    np.apply_along_axis: _taking_functions(foreign.numpy_function(np.apply_along_axis), 0),
-    np.piecewise: _taking_functions(foreign.numpy_function(np.piecewise), 2),
+    itertools.accumulate: _taking_functions(itertools.accumulate, 1, "func"),
+    np.fromfunction: _taking_functions(np.fromfunction, 0, "function"),
+    np.apply_over_axes: _taking_functions(foreign.numpy_function(np.apply_over_axes), 0, "func"),
+    **{
+        f: _taking_functions(callbacks.calling_back(f, places), *places)
+        for f, places in callbacks.PLACES.items()
+    },
     float: _float,
     type: _type,
 }

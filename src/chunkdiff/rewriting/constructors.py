@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, unwrap, wrap
+from chunkdiff.face.array import unwrap, wrap
 from chunkdiff.face.registry import HANDLERS
 from chunkdiff.primitives import cast
 from chunkdiff.rewriting.duals import as_array, holds_dual, packed
@@ -42,18 +42,25 @@ def _asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
     return result
 
 
-def _require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
-    letters = {name[0].upper() for name in requirements or ()}
-    order = next((letter for letter in "CF" if letter in letters), None)
-    owns_data = type(a) is DualArray and (a._cell is None or not a._path)
-    return _array(a, dtype, copy=("O" in letters and not owns_data) or None, order=order)
-
-
 def _fromiter(iter: Iterable[Any], dtype: Any, count: int = -1, *, like: Any = None) -> Any:
     items = list(iter if count < 0 else itertools.islice(iter, count))
-    if holds_dual(items) and len(items) >= count:
-        return _array(items, np.dtype(dtype).base)
-    return np.fromiter(items, dtype, count)
+    return (HANDLERS[np.fromiter] if holds_dual(items) else np.fromiter)(items, dtype, count)
+
+
+class _Broadcast:
+    """`np.broadcast`."""
+
+    def __init__(self, *operands: Any) -> None:
+        arrays = np.broadcast_arrays(*map(packed, operands))
+        self.shape, self.size, self.numiter = arrays[0].shape, arrays[0].size, len(arrays)
+        self.ndim = self.nd = len(self.shape)
+        self.iters = tuple(array.flat for array in arrays)
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> tuple[Any, ...]:
+        return tuple([next(entries) for entries in self.iters])
 
 
 def _ndenumerate(arr: Any) -> Any:
@@ -73,13 +80,12 @@ def _when_dual(original: Callable[..., Any], form: Callable[..., Any]) -> Callab
     return stand_in
 
 
+_CONVERTERS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray, np.require)
 _FORMS: dict[Any, Callable[..., Any]] = {
-    **{
-        f: _numeric(f) for f in (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
-    },
+    **{f: _numeric(f) for f in _CONVERTERS},
     np.arange: HANDLERS[np.arange],
     np.asarray_chkfinite: _asarray_chkfinite,
-    np.require: _require,
+    np.broadcast: _Broadcast,
     np.full: lambda *args, like=None, **options: HANDLERS[np.full](*args, **options),
     np.full_like: HANDLERS[np.full_like],
     np.ndenumerate: _ndenumerate,
@@ -89,26 +95,6 @@ _FORMS: dict[Any, Callable[..., Any]] = {
 STAND_INS = {original: _when_dual(original, form) for original, form in _FORMS.items()} | {
     np.fromiter: _fromiter
 }
-
-
-def vectorized(function: np.vectorize, body: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
-    """What `function` gives, by a loop over `body`, which is its Python function."""
-    given: dict[Any, Any] = dict(enumerate(args)) | options
-    mapped = {key: as_array(x) if holds_dual(x) else np.asarray(x) for key, x in given.items()
-              if key not in function.excluded}  # fmt: skip
-    shape = np.broadcast_shapes(*[x.shape for x in mapped.values()])
-    mapped = {key: np.broadcast_to(x, shape) for key, x in mapped.items()}
-    results = []
-    for entry in np.ndindex(shape):
-        each = given | {key: x[entry] for key, x in mapped.items()}
-        results.append(body(*[each.pop(i) for i in range(len(args))], **each))
-    several = bool(results) and isinstance(results[0], tuple)
-    columns = zip(*results) if several else [results]
-    arrays = [
-        STAND_INS[np.array](list(column), dtype).reshape(shape)
-        for column, dtype in zip(columns, function.otypes or itertools.repeat(None))
-    ]
-    return tuple(arrays) if several else arrays[0]
 
 
 def joined(joiner: Any, key: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import DualArray, DualScalar, LightScalar, is_differentiated, unwrap, wrap_array
+from chunkdiff.face.methods import Flat
 from chunkdiff.primitives import Cast, bind, concrete
 
 DUALS = frozenset({DualArray, DualScalar, LightScalar})
@@ -24,6 +25,8 @@ def duals_in(items: Iterable[Any], depth: int = _DEEPEST) -> Iterator[DualArray]
         elif issubclass(kind, (list, tuple)):
             if not _DUAL_FREE.issuperset(map(type, item)):
                 yield from duals_in(item, depth - 1)
+        elif kind is Flat:
+            yield item.base
         elif kind is dict:
             yield from duals_in(item.values(), depth - 1)
         elif kind is np.ndarray and item.dtype.kind == "O":

@@ -16,7 +16,7 @@ _ARRAYS_AND_NUMBERS = DUALS | {float, int, np.float64}
 # These take a sequence of arrays, which must not be packed into one.
 _OF_SEQUENCES = {
     *(np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.select),
-    *(np.choose, np.lexsort, np.linalg.multi_dot, np.piecewise, np.ravel_multi_index),
+    *(np.choose, np.lexsort, np.linalg.multi_dot, np.ravel_multi_index),
 }
 _WITH_UNSEEN_OPERANDS = {np.pad, np.sum, np.prod, np.max, np.min, np.nan_to_num}  # such as `initial=`
 _WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}

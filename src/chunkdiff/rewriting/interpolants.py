@@ -62,13 +62,21 @@ def _splev(splev: Function, x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any
     return wrap(_spline(evaluate, [x], [der], [x.shape]))
 
 
-def _surface(call: Function, knots: Any, x: Any, y: Any, orders: Sequence[int], grid: bool) -> Any:
+def _surface(call: Function, tck: Any, x: Any, y: Any, orders: Sequence[int], grid: bool) -> Any:
+    knots, coefficients, degrees = tuple(tck[:2]), tck[2], tuple(tck[3:])
     points = [_points(each) for each in ([np.ravel(x), np.ravel(y)] if grid else np.broadcast_arrays(x, y))]
     shapes = [(*points[0].shape, 1), points[1].shape] if grid else [points[0].shape] * 2
     shape = np.broadcast_shapes(*shapes)
 
     def evaluate(x: np.ndarray, y: np.ndarray, dx: int, dy: int) -> Any:
-        values = np.reshape(call(x, y, dx, dy), shape)
+        if (dx, dy) == tuple(orders) or (dx < degrees[0] and dy < degrees[1]):
+            values = np.reshape(call(x, y, dx, dy), shape)
+        else:  # FITPACK refuses a derivative that has jumps
+            from scipy.interpolate import NdBSpline
+
+            table = np.reshape(coefficients, [len(t) - k - 1 for t, k in zip(knots, degrees)])
+            inside = [np.clip(at, t[0], t[-1]).reshape(form) for at, t, form in zip((x, y), knots, shapes)]
+            values = NdBSpline(knots, table, degrees)(np.stack(np.broadcast_arrays(*inside), -1), nu=(dx, dy))
         for point, order, asked, edges, lined_up in zip((x, y), (dx, dy), orders, knots, shapes):
             if order > asked:  # FITPACK holds the surface constant beyond its edges
                 values = values * np.reshape((edges[0] <= point) & (point <= edges[-1]), lined_up)
@@ -78,11 +86,13 @@ def _surface(call: Function, knots: Any, x: Any, y: Any, orders: Sequence[int], 
 
 
 def _bivariate(call: Function, self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Any:
-    return _surface(functools.partial(call, self, grid=grid), self.tck[:2], x, y, (dx, dy), grid)
+    return _surface(
+        functools.partial(call, self, grid=grid), (*self.tck, *self.degrees), x, y, (dx, dy), grid
+    )
 
 
 def _bisplev(bisplev: Function, x: Any, y: Any, tck: Any, dx: int = 0, dy: int = 0) -> Any:
-    z = _surface(lambda x, y, dx, dy: bisplev(x, y, tck, dx, dy), tck[:2], x, y, (dx, dy), True)
+    z = _surface(lambda x, y, dx, dy: bisplev(x, y, tck, dx, dy), tck, x, y, (dx, dy), True)
     return z if len(z) > 1 else z[0] if z.size > 1 else z[0, 0]
 
 

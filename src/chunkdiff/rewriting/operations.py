@@ -181,7 +181,8 @@ class _Target(tuple[Any]):
         return _Operand(attribute(_first(self, 0), name))
 
     def __getitem__(self, key: Any) -> Any:
-        return _Operand(indexed(_first(self, 0))[key])
+        thing = _first(self, 0)
+        return _Operand(indexed(thing)[key], thing if type(thing) in (np.ndarray, np.flatiter) else None)
 
     def __setitem__(self, key: Any, item: Any) -> None:
         thing = _first(self, 0)
@@ -208,14 +209,19 @@ class _Target(tuple[Any]):
 class _Operand:
     """The old value in an update of an item or an attribute."""
 
-    __slots__ = ("value",)
+    __slots__ = ("array", "value")
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    def __init__(self, value: Any, array: Any = None) -> None:
+        self.value, self.array = value, array
 
 
 def _forward_update(name: str, update: Operation) -> None:
-    setattr(_Operand, f"__i{name}__", lambda self, other: update(self.value, other))
+    def method(self: _Operand, other: Any) -> Any:
+        if self.array is not None and holds_dual(other):
+            buffers.claim(self.array)  # under a mask or a list of indices, the old value is only a copy
+        return update(self.value, other)
+
+    setattr(_Operand, f"__i{name}__", method)
 
 
 for _node, _name in OPERATORS.items():

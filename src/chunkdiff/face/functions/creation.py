@@ -1,7 +1,8 @@
 """Making and converting arrays. Floating results are duals, so that duals can be stored in them."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -116,11 +117,22 @@ def asarray(
 
 implements(np.ascontiguousarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="C", ndmin=1))
 implements(np.asfortranarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="F", ndmin=1))
-implements(np.fromiter)(
-    lambda iter, dtype, count=-1: array(
-        [x for _, x in zip(range(count), iter)] if count >= 0 else [*iter], dtype
-    )
-)
+
+
+@implements(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
+    letters = {name[0].upper() for name in requirements or ()}
+    order = next((letter for letter in "CF" if letter in letters), None)
+    owns_data = type(a) is DualArray and (a._cell is None or not a._path)
+    return array(a, dtype, copy=("O" in letters and not owns_data) or None, order=order)
+
+
+@implements(np.fromiter)
+def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
+    items = list(iter if count < 0 else itertools.islice(iter, count))
+    if len(items) < count:
+        raise ValueError(f"iterator too short: expected {count} items, but it had {len(items)}")
+    return array(items, np.dtype(dtype).base)
 
 
 @implements(np.astype)
