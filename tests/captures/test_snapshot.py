@@ -7,7 +7,7 @@ import types
 import numpy as np
 import pytest
 
-from chunkdiff.captures import Snapshot, Unwatchable
+from chunkdiff.captures import Snapshot, Unwatchable, under_watch
 
 PRELUDE = """
 import array, collections, contextvars, copy, dataclasses, enum, functools, itertools, logging, operator
@@ -91,6 +91,11 @@ EDITS = [
     ("class E(enum.Enum): A = [1.0]\ne = E.A; f = lambda x: e.value[0] * x", "e.value[0] = 3.0"),
     ("f = lambda x: getattr(p, 'ab'[0]) * x", "p.a = 3.0"),
     ("f = lambda x: hasattr(p, 'c') * x", "p.c = 3.0"),
+    ("f = lambda x: getattr(p, 'c', p.a) * x", "p.c = 3.0"),
+    ("f = lambda x: getattr(p, 'a' if x is None else 'b') * x", "p.b = 3.0"),
+    ("n = 'b'; f = lambda x: getattr(p, n, 'a') * getattr(p, 'a') * x", "p.b = 3.0"),
+    ("n = 'b'; g = lambda: getattr(p, n); f = lambda x: getattr(p, 'a') * g() * x", "p.b = 3.0"),
+    ("f = lambda x: getattr(p, 'a') * x", "getattr = lambda o, name: 3.0"),
     ("f = lambda x: sum(vars(p).values()) * x", "p.b = 3.0"),
     ("f = lambda x: sum(p.__dict__.values()) * x", "p.c = 3.0"),
     ("f = lambda x: sum(dataclasses.astuple(p)) * x", "p.b = 3.0"),
@@ -166,6 +171,7 @@ def test_an_edit_that_alters_the_result_is_seen(source, edit):
         ("f = lambda x: scipy.stats.norm.pdf(scipy.special.erf(m(x)))", "m.fit()"),
         ("o = scipy.sparse.csr_array(W); f = lambda x: o @ m(x)", "m.fit()"),
         ("f = lambda x: p.a * x", "p.b = 3.0"),
+        ("f = lambda x: getattr(p, 'a', None) * hasattr(m.W, 'shape') * x", "p.b = 3.0"),
         ("class C: __slots__ = ('c', 'd')\no = C(); o.c = 2; f = lambda x: o.c * x", "o.d = 3"),
         ("f = lambda x: config.scale * x", "config.other = 3"),
         ("r = np.random.default_rng(0); f = lambda x: x if r else r.random()", "r.random()"),
@@ -320,3 +326,68 @@ def test_pandas_tables_are_compared():
     assert snapshot.change() is None
     namespace["o"].loc[0, "a"] = 7.0
     assert snapshot.change() == "global 'o'"
+
+
+SPRAWLING = """
+def unused(): return eval("s")
+def whole(x): return unused() if x is None else f(x)
+"""
+
+
+def watched_run(namespace):
+    """The snapshot for a function that names code which could reach anything, and does not run it."""
+    whole = namespace["whole"]
+    with pytest.raises(Unwatchable):
+        Snapshot(whole)
+    return under_watch(lambda snapshot: (snapshot, whole(X))[0], whole)
+
+
+@pytest.mark.parametrize(("source", "edit"), EDITS)
+def test_an_edit_is_seen_when_only_the_code_that_ran_is_read(source, edit):
+    namespace = program(source + SPRAWLING)
+    snapshot, changed = watched_run(namespace)
+    assert changed is None
+    assert holds(snapshot)
+    exec(edit, namespace)
+    assert not holds(snapshot)
+
+
+def test_code_that_did_not_run_does_not_matter():
+    namespace = program("g = lambda: s\nf = lambda x: x if p.a else g()" + SPRAWLING)
+    snapshot, _ = watched_run(namespace)
+    namespace["s"] = 3.0
+    assert holds(snapshot)
+    namespace["p"].a = 0.0
+    snapshot, _ = watched_run(namespace)
+    namespace["s"] = 4.0
+    assert not holds(snapshot)
+
+
+def test_a_run_that_changes_state_is_named_when_only_the_code_that_ran_is_read():
+    assert watched_run(program("def f(x): W[0] += 1" + SPRAWLING))[1] == "global 'W'"
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("f = lambda x: unused()", "any state"),
+        ("g = lambda: s\ndef f(x): t = threading.Thread(target=g); t.start(); t.join()", "another thread"),
+        ("import chunkdiff; f = chunkdiff.compile(lambda x: s * x)", "is compiled"),
+    ],
+)
+def test_code_that_may_run_unseen_is_refused(source, reason):
+    with pytest.raises(Unwatchable, match=reason):
+        watched_run(program(source + SPRAWLING))
+
+
+def test_a_tracer_keeps_its_hook():
+    before, tracer = sys.gettrace(), lambda *event: None
+    namespace = program("f = lambda x: s * x" + SPRAWLING)
+    sys.settrace(tracer)
+    try:
+        snapshot, _ = watched_run(namespace)
+        assert sys.gettrace() is tracer
+    finally:
+        sys.settrace(before)
+    namespace["s"] = 3.0
+    assert snapshot.change() == "global 's'"

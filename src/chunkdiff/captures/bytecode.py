@@ -1,5 +1,6 @@
 """Which names a code object can look up, read straight from its bytecode (`dis` is far slower)."""
 
+import itertools
 import sys
 from functools import lru_cache
 from opcode import cmp_op, hasname, opmap, opname
@@ -16,6 +17,7 @@ _FLAG_BITS = {
 }
 _PADDING = {opmap[name] for name in ("CACHE", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES") if name in opmap}
 _NAMING = {opname[op] for op in hasname}
+_SINGLE_LOADS = {"LITERAL", "LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_FAST_CHECK", "LOAD_GLOBAL"}
 # Syntax that reaches an attribute without naming it.
 _IMPLIED = {
     "CONTAINS_OP": "__eq__",
@@ -23,6 +25,7 @@ _IMPLIED = {
     "DELETE_ATTR": "__delattr__",
     "MATCH_CLASS": "__dict__",
 }
+BY_NAME = ("getattr", "hasattr")
 
 
 class Names(NamedTuple):
@@ -31,6 +34,7 @@ class Names(NamedTuple):
     imports: tuple[tuple[str, int], ...]  # module, and the number of leading dots
     unseeded: frozenset[str]  # names with any use other than a call on one integer literal, or variable
     seeded: frozenset[tuple[str, str, bool]]  # name, the variable that it is called on, and if that is global
+    computing: frozenset[str]  # those of BY_NAME that are used in any way but with a literal name
 
 
 @lru_cache(maxsize=4096)
@@ -38,6 +42,7 @@ def names_in(code: CodeType) -> Names:
     """The names in `code` and in the functions, classes and comprehensions nested in it."""
     global_names, attributes, imports, unseeded = [], set(), [], set()
     seeded: set[tuple[str, str, bool]] = set()
+    computing: set[str] = set()
     steps = _instructions(code)
     for i, (op, arg) in enumerate(steps):
         if op in _IMPLIED:
@@ -50,6 +55,10 @@ def names_in(code: CodeType) -> Names:
             name = code.co_names[arg]
             if "GLOBAL" in op or op.endswith("_NAME"):
                 global_names.append(name)
+                if name in BY_NAME and (literal := _literal_name(steps, i + 1)):
+                    attributes.add(literal)
+                elif name in BY_NAME:
+                    computing.add(name)
             else:
                 attributes.add(name)
             source, which = _only_argument(steps[i + 1 : i + 4])
@@ -67,6 +76,7 @@ def names_in(code: CodeType) -> Names:
             global_names += nested.globals
             attributes |= nested.attributes
             imports += nested.imports
+            computing |= nested.computing
             unseeded |= nested.unseeded | {name for name, _, is_global in nested.seeded if not is_global}
             seeded |= {each for each in nested.seeded if each[2]}
     return Names(
@@ -75,6 +85,7 @@ def names_in(code: CodeType) -> Names:
         tuple(imports),
         frozenset(unseeded),
         frozenset(seeded),
+        frozenset(computing),
     )
 
 
@@ -99,3 +110,18 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
 def _only_argument(steps: list[tuple[str, Any]]) -> tuple[str, Any]:
     """The step that loads the one argument of a call, if these steps are such a call."""
     return steps[0] if steps[1:2] == [("CALL", 1)] or steps[2:] == [("CALL_KW", 1)] else ("", None)
+
+
+def _literal_name(steps: list[tuple[str, Any]], start: int) -> str | None:
+    """The name, if the steps from `start` are the call `(a.b, "name")` or `(a.b, "name", c.d)`."""
+    arguments: list[tuple[str, Any]] = []
+    for op, arg in itertools.islice(steps, start, None):
+        if op in _SINGLE_LOADS:
+            arguments.append((op, arg))
+        elif op == "LOAD_ATTR" and arguments:
+            arguments[-1] = op, arg
+        else:
+            is_call = (op, arg) == ("CALL", len(arguments)) and len(arguments) > 1
+            source, name = arguments[1] if is_call else ("", None)
+            return name if source == "LITERAL" and type(name) is str else None
+    return None

@@ -2,7 +2,8 @@
 
 Attributes are matched by name, whatever their owner: an attribute is watched if any reachable code
 names it. That finds more code and so more names, until nothing is new. Once reachable code can read
-attributes without naming them, all attributes are watched.
+attributes without naming them, all attributes are watched. Given the functions that ran, the walk
+reads no other code.
 """
 
 import gc
@@ -37,7 +38,8 @@ import numpy as np
 import scipy
 
 from . import libraries
-from .bytecode import names_in
+from .bytecode import BY_NAME, names_in
+from .census import Place, place_of
 from .libraries import is_library_member, is_native, is_trusted
 from .watchlist import MISSING, Unwatchable, Watchlist
 
@@ -91,8 +93,10 @@ class _Scope:
 
 
 class Walk:
-    def __init__(self, watched: Watchlist) -> None:
+    def __init__(self, watched: Watchlist, ran: Iterable[Place] | None = None) -> None:
         self.watched = watched
+        self.ran = None if ran is None else set(ran)
+        self.unread: set[Place] = set()
         self.pending: list[tuple[Any, str, str]] = []
         self.seen: dict[int, Any] = {}  # Holds the objects too, so that no id is reused.
         self.scopes: list[_Scope] = []
@@ -205,6 +209,8 @@ class Walk:
                 scope.implied = _CONSTRUCTORS
             self.visit_class(kind)
         elif _is_chunkdiff_wrapper(thing):
+            if self.ran is not None and kind.__name__ == "Compiled":
+                raise Unwatchable(f"{label} is compiled, which hides the functions that it runs")
             if getattr(thing, _WRAPPED) is getattr(thing, _WRAPPED):
                 self.follow_field(thing, _WRAPPED, label)
             else:  # A property builds it afresh, so it has no identity to watch.
@@ -259,6 +265,10 @@ class Walk:
     def visit_function(self, function: FunctionType) -> None:
         code, title = function.__code__, function.__name__
         home = function.__globals__.get("__name__")
+        self.scopes.append(_Scope(vars(function), f"function {title}", "instance"))
+        if self.ran is not None and place_of(code) not in self.ran and not is_trusted(home):
+            self.unread.add(place_of(code))
+            return
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
             if name != "__class__":  # That cell serves super(), whose classes come with the instance.
                 self.follow_field(cell, "cell_contents", f"closure variable {name!r}")
@@ -272,7 +282,6 @@ class Walk:
             self.functions += 1
             self.watched.add_field(f"the code of {title}", attrgetter("__code__"), function)
             self.visit_code(function)
-        self.scopes.append(_Scope(vars(function), f"function {title}", "instance"))
 
     def visit_code(self, function: FunctionType) -> None:
         found, namespace = names_in(function.__code__), function.__globals__
@@ -283,6 +292,9 @@ class Walk:
             self.scopes.append(_Scope(namespace, f"module {namespace.get('__name__')}", "module", whole=True))
         undefined = set()
         for name in found.globals:
+            if name in BY_NAME and name not in found.computing and name not in namespace:
+                undefined.add(name)  # what it looks up is among the names
+                continue
             if (id(namespace), name) in self.globals_seen:
                 continue
             self.globals_seen.add((id(namespace), name))
@@ -404,6 +416,8 @@ class Walk:
             homes = {getattr(x, "__name__" if type(x) is ModuleType else "__module__", "") for x in used}
             if "random" in found.attributes or any("random" in str(home) for home in homes):
                 raise Unwatchable(f"{label} draws from numba's own random state")
+            if self.ran is not None:
+                self.ran.add(place_of(source.__code__))  # its machine code runs unseen
             self.reach(source, label)
         elif not callable(thing):
             raise Unwatchable(f"{label} is a numba object, which keeps its state in compiled code")
@@ -426,7 +440,8 @@ class Walk:
     def finish_randomness(self) -> None:
         for name in self.seedable.keys() & self.unseeded:
             raise Unwatchable(
-                f"{self.seedable[name]} makes a random generator without a literal seed, or one in a captured integer"
+                f"{self.seedable[name]} makes a random generator without a literal seed, "
+                "or one in a captured integer"
             )
         if "qmc" in self.names:
             raise Unwatchable("scipy.stats.qmc draws fresh random numbers")
