@@ -25,9 +25,9 @@ from chunkdiff_kernels.native.memory import (
     type_of,
     words,
 )
-from chunkdiff_kernels.native.vectors import size_of
+from chunkdiff_kernels.native.vectors import choose, size_of
 
-UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(3)
+UNGATED, UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(4)  # each takes more care than the last
 DONE, SUSPECTS, UNFIT = range(3)
 FLOATS = (float, np.float64)  # the kernel reads these as they are, since making arrays of them is slow
 
@@ -35,6 +35,8 @@ _SLOTS = 8  # arrays that move together: two tangents, the result, up to five op
 _AXES = 64
 _TABLE = _SLOTS * _AXES
 _FACTORS = 2 * BLOCK
+_LINE = 64
+_SCRATCH = 2 * _FACTORS + _SLOTS * BLOCK + _LINE // 8
 _FEW_LANES = 32
 REAL: Any = None
 
@@ -96,21 +98,43 @@ def _is_tame(gate: Any, slope: Any, watch: int, real: Any) -> bool:
     """Whether gate * slope can stand for the two, with no care for zeros or range."""
     bound = 2.0**400 if size_of(real) == 8 else 2.0**50
     modest = (1 / bound < abs(gate)) & (abs(gate) < bound) & (1 / bound < abs(slope)) & (abs(slope) < bound)
-    return (gate == 0) | modest | ((gate == 1) & (watch == UNWATCHED) & (abs(slope) < np.inf))
+    return (gate == 0) | modest | ((gate == 1) & (watch <= UNWATCHED) & (abs(slope) < np.inf))
 
 
 @inlined
-def _all_open(factors: Any, rows: int, watch: int, real: Any) -> bool:
-    """Whether every row is tame, and no gate is closed. It has no branches, so that it is vectorised."""
-    found = True
-    for row in range(rows):
-        gate = factors[BLOCK + row]
-        found &= (gate != 0) & _is_tame(gate, factors[row], watch, real)
-    return found
+def _all_tame(factors: Any, rows: int, may_close: bool, watch: int, real: Any) -> bool:
+    """It has no branches, so that it is vectorised."""
+    tame = 0  # counting is faster than joining masks
+    if watch == UNGATED:
+        for row in range(rows):
+            tame += abs(factors[row]) < np.inf
+    else:
+        for row in range(rows):
+            gate = factors[BLOCK + row]
+            tame += (may_close | (gate != 0)) & _is_tame(gate, factors[row], watch, real)
+    return tame == rows
 
 
 @inlined
-def _ordinary_rows(out: int, first: Any, second: Any, rows: int, size: int, both: bool, real: Any) -> None:
+def _term(factors: Any, tangents: Any, row: int, real: Any) -> Any:
+    gate = factors[BLOCK + row]
+    return choose(gate == 0, 0, gate * factors[row] * tangents[row])
+
+
+@inlined
+def _single_lanes(out: int, first: Any, second: Any, rows: int, both: bool, real: Any) -> None:
+    """Contiguous rows of one lane, vectorised over the rows."""
+    target, tangents1, tangents2 = at(out, real), at(first[1], real), at(second[1], real)
+    if both:
+        for row in range(rows):
+            target[row] = _term(first[0], tangents1, row, real) + _term(second[0], tangents2, row, real)
+    else:
+        for row in range(rows):
+            target[row] = _term(first[0], tangents1, row, real)
+
+
+@inlined
+def _open_rows(out: int, first: Any, second: Any, rows: int, size: int, both: bool, real: Any) -> None:
     (factors1, row1, step1), (factors2, row2, step2) = first, second
     if both:
         for row in range(rows):
@@ -126,18 +150,18 @@ def _push_ordinary(
     out: int, first: Any, second: Any, rows: int, lanes: int, both: bool, watch: int, real: Any
 ) -> bool:
     """A block in which no row needs a decision, which costs more than a few lanes do. Says if it was one."""
-    if not _all_open(first[0], rows, watch, real):
+    if not _all_tame(first[0], rows, lanes == 1, watch, real):
         return False
     if both:
-        tie = False
-        for row in range(rows):
-            tie |= (first[0][BLOCK + row] == 0.5) & (second[0][BLOCK + row] == 0.5)
-        if tie or watch == WATCH_CANCELLING or not _all_open(second[0], rows, watch, real):
+        ties = 0
+        for row in range(rows if watch > UNWATCHED else 0):
+            ties += (first[0][BLOCK + row] == 0.5) & (second[0][BLOCK + row] == 0.5)
+        if ties or watch == WATCH_CANCELLING or not _all_tame(second[0], rows, lanes == 1, watch, real):
             return False
-    if lanes == 1:  # as a constant, it removes the loop over lanes
-        _ordinary_rows(out, first, second, rows, size_of(real), both, real)
+    if lanes == 1:
+        _single_lanes(out, first, second, rows, both, real)
     else:
-        _ordinary_rows(out, first, second, rows, lanes * size_of(real), both, real)
+        _open_rows(out, first, second, rows, lanes * size_of(real), both, real)
     return not (both and watch == WATCH_RANGE and any_nonfinite(out, rows * lanes, real))
 
 
@@ -172,7 +196,7 @@ def _push_block(
         done = not tie and _is_tame(gate1, slope1, watch, real) and _is_tame(gate2, slope2, watch, real)
         if done and gate1 != 0 and gate2 != 0:
             mix_rows(out, gate1 * slope1, row1, gate2 * slope2, row2, size, real)
-            done = watch == UNWATCHED or (watch == WATCH_RANGE and not any_nonfinite(out, lanes, real))
+            done = watch <= UNWATCHED or (watch == WATCH_RANGE and not any_nonfinite(out, lanes, real))
         elif done and gate1 == 0 and gate2 == 0:
             clear(out, size)
         elif done:
@@ -180,13 +204,29 @@ def _push_block(
             scale_row(out, weight, source, size, real)
         if not done:
             suspect = _careful_row(out, (gate1, slope1, row1), (gate2, slope2, row2), lanes, watch, real)
-            if suspect and watch != UNWATCHED:
+            if suspect and watch > UNWATCHED:
                 at(suspects + row, np.uint8)[0] = 1
                 found = True
         out += size
         row1 += step1
         row2 += step2
     return found
+
+
+@inlined
+def _contiguous(address: int, step: int, rows: int, stage: int, real: Any) -> int:
+    """Where `rows` numbers lie side by side: at `address`, or else copied to `stage`."""
+    if step == size_of(real):
+        return address
+    copy = at(stage, real)
+    if step:
+        for row in range(rows):
+            copy[row] = at(address + row * step, real)[0]
+    else:
+        number = at(address, real)[0]
+        for row in range(rows):
+            copy[row] = number
+    return stage
 
 
 def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
@@ -197,9 +237,13 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
     out, lanes = array_data(target), array_shape(target)[array_ndim(target) - 1]
     suspects = array_data(tuple_item(arrays, count + 1))
     sizes, index = words(stack(_AXES)), words(stack(_AXES))
-    steps, pointers, block1, block2 = stack(_TABLE), stack(_SLOTS), stack(_FACTORS), stack(_FACTORS)
+    steps, pointers = stack(_TABLE), stack(_SLOTS)
+    block1 = (stack(_SCRATCH) + _LINE - 1) & -_LINE  # vectors that straddle cache lines cost double
+    block2, stages = block1 + 8 * _FACTORS, block1 + 16 * _FACTORS
     axes = _lay_out(arrays, count, sizes, words(steps))
-    clear(block2, 8 * _FACTORS)  # closed gates, if there is no second tangent
+    if not loop2:
+        clear(block2, 2 * BLOCK * size_of(REAL))  # closed gates, if there is no second tangent
+    step1, step2 = (size_of(REAL), size_of(REAL)) if lanes == 1 else (words(steps)[0], words(steps)[1])
     runs = 1
     for axis in range(1, axes):
         runs *= sizes[axis]
@@ -213,12 +257,14 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
                 address = starts[slot]
                 for axis in range(axes):
                     address += index[axis] * words(steps)[axis * _SLOTS + slot]
+                if slot >= 2 or lanes == 1:
+                    address = _contiguous(address, words(steps)[slot], rows, stages + 8 * BLOCK * slot, REAL)
                 words(pointers)[slot] = address
-            call(loop1, pointers + 16, steps + 16, rows, block1)
+            call(loop1, pointers + 16, 0, rows, block1)
             if loop2:
-                call(loop2, pointers + 16, steps + 16, rows, block2)
-            first = (at(block1, REAL), words(pointers)[0], words(steps)[0])
-            second = (at(block2, REAL), words(pointers)[1], words(steps)[1])
+                call(loop2, pointers + 16, 0, rows, block2)
+            first = (at(block1, REAL), words(pointers)[0], step1)
+            second = (at(block2, REAL), words(pointers)[1], step2)
             if lanes > _FEW_LANES or not _push_ordinary(
                 out, first, second, rows, lanes, loop2 != 0, watch, REAL
             ):

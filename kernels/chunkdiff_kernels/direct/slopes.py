@@ -21,47 +21,37 @@ CONSTANT: Any = None
 
 
 @inlined
-def _place(pointers: int, steps: int, slot: int) -> tuple[int, int]:
-    return words(pointers)[slot], words(steps)[slot]
-
-
-@inlined
-def _entry(place: tuple[int, int], row: int, real: Any) -> float:
+def _entry(column: Any, row: int) -> float:
     # Slopes of float32 data are worked out in float64, which costs nothing and rounds once.
-    return np.float64(at(place[0] + row * place[1], real)[0])
+    return np.float64(column[row])
 
 
 @inlined
-def _read_one(p: Any, row: int, real: Any) -> Any:
-    return _entry(p[1], row, real), _entry(p[0], row, real)
+def _read_one(columns: Any, row: int) -> Any:
+    return _entry(columns[1], row), _entry(columns[0], row)
 
 
 @inlined
-def _read_two(p: Any, row: int, real: Any) -> Any:
-    return _entry(p[1], row, real), _entry(p[2], row, real), _entry(p[0], row, real)
+def _read_two(columns: Any, row: int) -> Any:
+    return _entry(columns[1], row), _entry(columns[2], row), _entry(columns[0], row)
 
 
 @inlined
-def _read_three(p: Any, row: int, real: Any) -> Any:
-    return _entry(p[1], row, real), _entry(p[2], row, real), _entry(p[3], row, real), _entry(p[0], row, real)
+def _read_three(columns: Any, row: int) -> Any:
+    return _entry(columns[1], row), _entry(columns[2], row), _entry(columns[3], row), _entry(columns[0], row)
 
 
 def _constant(*operands: float) -> float:
     return CONSTANT
 
 
-def _loop(pointers: int, steps: int, count: int, target: int) -> None:
-    """`pointers` and `steps` describe the result, then each operand."""
-    factors = at(target, REAL)
+def _loop(pointers: int, unused: int, count: int, target: int) -> None:
+    """`pointers` lead to the result, then to each operand. All are contiguous, so this is vectorised."""
+    factors, starts = at(target, REAL), words(pointers)
     # Read once, as LLVM cannot tell that the stores below leave them alone. Spare slots go unused.
-    places = (
-        _place(pointers, steps, 0),
-        _place(pointers, steps, 1),
-        _place(pointers, steps, 2),
-        _place(pointers, steps, 3),
-    )
+    columns = at(starts[0], REAL), at(starts[1], REAL), at(starts[2], REAL), at(starts[3], REAL)
     for row in range(count):
-        operands = READ(places, row, REAL)
+        operands = READ(columns, row)
         undefined = np.isnan(operands[-1])  # where a value is NaN, so is each nonzero direction
         factors[row] = np.nan if undefined else SLOPE(*operands)
         factors[BLOCK + row] = 1.0 if undefined else GATE(*operands)

@@ -18,6 +18,7 @@ from chunkdiff.modes.forward import Forward, hand_built
 from chunkdiff.modes.recording import Recorded
 from chunkdiff.modes.scalar_tape import ScalarTape
 from chunkdiff.primitives import (
+    PLAIN,
     Cast,
     Shape,
     Traced,
@@ -29,10 +30,9 @@ from chunkdiff.primitives import (
     positions,
     stack,
 )
-from chunkdiff_kernels.native.memory import data_address
 
 FLOAT64 = np.dtype(np.float64)
-_new = object.__new__
+_new, _ARRAY = object.__new__, np.ndarray  # NumPy's module is slow to look things up in
 
 
 @dataclass
@@ -84,7 +84,7 @@ class DualArray(NDArrayOperatorsMixin):
 
     def _view(self, step: Any) -> "DualArray":
         """The view that a rearranging primitive, or a `Window`, gives of this array."""
-        cell = self._shared()
+        cell = self._cell or self._shared()
         view = _new(DualArray)
         view._cell, view._path = cell, (*self._path, step)
         if self._version == cell.version:
@@ -146,18 +146,18 @@ class DualScalar(DualArray):
 
 
 class LightScalar(DualScalar):
-    """A float64 scalar of direct mode: a Python float, and the address of its tangent on a `ScalarTape`."""
+    """A float64 scalar of direct mode: a Python float, and a tangent that a `ScalarTape` fills in."""
 
-    __slots__ = ("address", "number", "owner", "tape")
+    __slots__ = ("number", "row", "tape")
     number: float
-    address: float
-    owner: np.ndarray
+    row: np.ndarray
     tape: ScalarTape
     dtype = FLOAT64
     __class__ = np.float64  # type: ignore[assignment]
 
     def _read(self) -> Value:
-        return Forward(self.tape.level, np.float64(self.number), self.tape.row(self.address, self.owner))
+        self.tape.flush()
+        return Forward(self.tape.level, np.float64(self.number), self.row)
 
 
 def _take_step(step: Any, value: Value) -> Value:
@@ -189,8 +189,7 @@ def wrap(value: Value) -> Any:
 
 def light_scalar(tape: ScalarTape, number: float, tangent: np.ndarray) -> LightScalar:
     light = _new(LightScalar)
-    light.number, light.tape, light.owner = number, tape, np.ascontiguousarray(tangent)
-    light.address = float(data_address(light.owner))
+    light.number, light.tape, light.row = number, tape, np.ascontiguousarray(tangent)
     return light
 
 
@@ -198,13 +197,15 @@ def unwrap(x: Any) -> Value:
     """The value of anything that NumPy takes as an array. Python numbers stay, and so promote weakly."""
     kind = type(x)
     if kind is DualArray:
-        return x._value if x._cell is None else x._read()
+        cell = x._cell
+        return x._value if cell is None or cell.version == x._version else x._read()
     if kind is LightScalar or kind is DualScalar:
         return x._read()
     if (
         kind is float
         or kind is int
-        or (kind is np.ndarray and x.dtype.kind in "fiub")
+        or (kind is _ARRAY and x.dtype.kind in "fiub")
+        or kind is np.float64
         or isinstance(x, Traced)
     ):
         return x
@@ -228,6 +229,8 @@ def unwrap(x: Any) -> Value:
 
 def unwrap_array(x: Any) -> Value:
     """As `unwrap`, but always with a shape and a dtype."""
+    if type(x) is DualArray and x._cell is None:
+        return x._value
     value = unwrap(x)
     return value if hasattr(value, "shape") else np.asarray(value)
 
@@ -267,14 +270,15 @@ def join_scalars(items: Sequence[Any], dtype: np.dtype) -> Value:
     tapes = {
         item.tape if type(item) is LightScalar else None
         for item in items
-        if isinstance(item, (DualArray, Traced))
+        if type(item) not in PLAIN and isinstance(item, (DualArray, Traced))
     }
     tape = tapes.pop() if len(tapes) == 1 else None
     if tape is None or dtype != FLOAT64:
         return stack([cast(unwrap(item), dtype) for item in items])
     numbers = np.array([item.number if type(item) is LightScalar else item for item in items], FLOAT64)
-    rows = [(item.address, item.owner) if type(item) is LightScalar else None for item in items]
-    return Forward(tape.level, numbers, tape.gather(rows))
+    tape.flush()
+    rows = [item.row if type(item) is LightScalar else np.zeros(tape.lanes) for item in items]
+    return Forward(tape.level, numbers, np.array(rows))
 
 
 def is_differentiated(value: Value) -> bool:

@@ -87,17 +87,19 @@ class Cell:
 
     def _hold(self, value: Value) -> None:
         self.whole = value
-        self.source: Any = None
-        self.pieces, self.starts, self.end = [value], array.array("q", [0]), math.prod(self.shape)
+        self.source: Any = None  # most cells are never written to, so `locate` makes this and the pieces
 
     def layout(self, path: Path) -> np.ndarray:
         """An array with the shape and strides of the view at `path`."""
+        if self.order == sorted(self.order):
+            return _follow(np.empty(self.shape, np.uint8), path)
         empty = np.empty([self.shape[axis] for axis in self.order], np.uint8).transpose(inverse(self.order))
         return _follow(empty, path)
 
     def locate(self, path: Path) -> np.ndarray:
         """For each entry of a view, its position among all pieces laid end to end."""
         if self.source is None:
+            self.pieces, self.starts, self.end = [self.whole], array.array("q", [0]), math.prod(self.shape)
             self.source = np.array(positions(self.shape).transpose(self.order), order="C").transpose(
                 inverse(self.order)
             )
@@ -112,8 +114,8 @@ class Cell:
     def write(self, path: Path, key: Any, piece: Any) -> None:
         if self.exports:
             self._check_exports()
-        shape = shape_of(piece)
-        self.locate(path)[key] = self.end + positions(shape) if shape else self.end
+        shape, view = shape_of(piece), self.locate(path)
+        view[key] = self.end + positions(shape) if shape else self.end
         self.pieces.append(piece)
         self.starts.append(self.end)
         self.end += math.prod(shape)

@@ -54,6 +54,8 @@ def _recorded(key: Any, kind: str) -> Any:
 
 
 def get_item(self: DualArray, key: Any) -> Any:
+    if type(key) is slice and type(key.start) in _BOUNDS and type(key.stop) in _BOUNDS and key.step is None:
+        return self._view(Index((key,)))
     cell = self._cell
     current = cell is None or self._version == cell.version
     if type(key) is int and current and len(self._shape) == 1:

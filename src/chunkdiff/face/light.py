@@ -22,8 +22,11 @@ def _result(out: float, a: float, x: LightScalar, b: float, y: LightScalar) -> L
     new = _new(LightScalar)
     new.number = out
     new.tape = tape = x.tape
-    new.address, new.owner = address, owner = next(tape.free, None) or tape.more_rows()
-    tape.steps += (address, a, x.address, b, y.address, owner, x.owner, y.owner)
+    try:
+        new.row = row = next(tape.free)
+    except StopIteration:
+        new.row = row = tape.more_rows()
+    tape.steps += (row, a, x.row, b, y.row)
     return new
 
 

@@ -36,15 +36,13 @@ _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": 
 
 def _binary(ufunc: np.ufunc) -> tuple[Operation, Operation, Operation]:
     """The operator, its reflection and its in-place form. They skip NumPy's slow dispatch."""
-
-    def forward(x: DualArray, y: Any) -> Any:
-        return HANDLERS[ufunc](x, y)
+    forward = protocols.elementwise(ufunc) if ufunc in _ARITHMETIC.values() else HANDLERS[ufunc]
 
     def reflected(y: DualArray, x: Any) -> Any:
-        return HANDLERS[ufunc](x, y)
+        return forward(x, y)
 
     def in_place(x: DualArray, y: Any) -> Any:
-        return protocols.store(x, HANDLERS[ufunc](x, y))
+        return protocols.store(x, forward(x, y))
 
     return forward, reflected, in_place
 

@@ -43,9 +43,18 @@ _FOLDS: dict[str, dict[Any, Any]] = {
 def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     """The handler of a function in the rule table."""
     primitive = ELEMENTWISE[function]
-    if len(primitive.rule.slopes) == 2:  # a fixed count makes the calls cheaper
-        return lambda x, y: wrap(bind(primitive, unwrap(x), unwrap(y)))
-    return lambda *args: wrap(bind(primitive, *map(unwrap, args)))
+
+    # Fixed counts of operands make the calls cheaper.
+    def of_one(x: Any) -> Any:
+        return wrap(bind(primitive, unwrap(x)))
+
+    def of_two(x: Any, y: Any) -> Any:
+        return wrap(bind(primitive, unwrap(x), unwrap(y)))
+
+    def of_many(*args: Any) -> Any:
+        return wrap(bind(primitive, *map(unwrap, args)))
+
+    return {1: of_one, 2: of_two}.get(len(primitive.rule.slopes), of_many)
 
 
 HANDLERS.update({f: light.handler(f, elementwise(f)) for f in ELEMENTWISE if isinstance(f, np.ufunc)})

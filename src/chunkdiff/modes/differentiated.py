@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.primitives import (
+    PLAIN,
     Opaque,
     Traced,
     Value,
@@ -53,8 +54,10 @@ class Differentiated(Traced):
 
 def undefined_where_nan(value: Value, tangent: Value) -> Value:
     """Where `value` is NaN, make each nonzero direction of `tangent` NaN."""
-    numbers = detach(value)
-    if not isinstance(numbers, Traced) and (all_finite(numbers) or not np.isnan(numbers).any()):
+    numbers = value if type(value) in PLAIN else detach(value)
+    if (type(numbers) in PLAIN or not isinstance(numbers, Traced)) and (
+        all_finite(numbers) or not np.isnan(numbers).any()
+    ):
         return tangent
     one = dtype_of(concrete(tangent)).type(1)
     poison = np.where(np.isnan(numbers), one * np.nan, one)

@@ -8,36 +8,29 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.modes import exact
+from chunkdiff.modes.by_kernel import pushed
 from chunkdiff.modes.differentiated import Differentiated, undefined_where_nan
 from chunkdiff.modes.scalar_tape import ScalarTape
 from chunkdiff.primitives import (
-    ELEMENTWISE,
     PLAIN,
     Concatenate,
     Elementwise,
-    Index,
     Level,
     Linear,
     Opaque,
     Primitive,
-    Reshape,
     Sum,
     Traced,
-    Transpose,
     Value,
     all_finite,
     bind,
-    broadcast,
     cast,
     detach,
 )
-from chunkdiff_kernels.direct.push import FLOATS, UNFIT, UNWATCHED, WATCH_CANCELLING, WATCH_RANGE, push_kernel
-from chunkdiff_kernels.direct.slopes import slope_loop
 
 Active = list[tuple[int, Value]]  # the operands that vary, each with its tangent
-_NO_SUSPECTS = np.zeros(0, bool)
-_ARRAY, _empty = np.ndarray, np.empty  # NumPy's module is slow to look things up in
-_NARROWING = frozenset({Index, Reshape, Sum, Transpose})  # linear, and no larger than their one operand
+_ARRAY = np.ndarray  # NumPy's module is slow to look things up in
+_FEW_COLUMNS, _MANY_ROWS = 32, 64
 
 
 class TooWide(BaseException):
@@ -77,9 +70,7 @@ class Forward(Differentiated):
         self.dtype = primal.dtype
 
     def is_flat(self) -> bool:
-        return type(self.tangent) is _ARRAY and (
-            type(self.primal) is _ARRAY or not isinstance(self.primal, Traced)
-        )
+        return type(self.tangent) is _ARRAY and type(self.primal) in PLAIN
 
     def with_primal(self, primal: Value) -> "Forward":
         return Forward(self.level, primal, self.tangent)
@@ -87,24 +78,58 @@ class Forward(Differentiated):
     def lift(self, value: Value) -> "Forward":
         return Forward(self.level, value, _zeros(value, self.tangent.shape[-1]))
 
+    # The two short cuts give what `process` would, for simple primitives on plain parts.
+
+    def process_one(self, primitive: Any) -> Value:
+        primal, tangent, level = self.primal, self.tangent, self.level
+        if type(tangent) is not _ARRAY or type(primal) not in PLAIN or not primitive.is_simple:
+            return self.process(primitive, (self,))
+        out, kind = primitive.evaluate(primal), type(primitive)
+        if out.size > level.widest:
+            level.widen(out.size)
+        if kind is Elementwise:
+            result = pushed(primitive, 0, tangent, 0, tangent, (primal,), out)
+            if result is None:
+                result = _by_slopes(primitive, [(0, tangent)], (primal,), out)
+        elif kind is Sum:
+            result = _summed(primitive, tangent)
+        else:
+            result = primitive.widened(tangent.shape[-1]).evaluate(tangent)
+        return Forward(level, out, result)
+
+    def process_two(self, primitive: Any, x: Value, y: Value) -> Value:
+        a = b = self.primal
+        first = second = self.tangent
+        if x is not self:
+            i, j, a = 1, 1, x
+        elif type(y) is not Forward:
+            i, j, b = 0, 0, y
+        else:
+            i, j, b, second = 0, 1, y.primal, y.tangent
+            _check_lanes(first, second)
+        is_flat = type(first) is type(second) is _ARRAY and type(a) in PLAIN and type(b) in PLAIN
+        if not (is_flat and primitive.is_simple):
+            return self.process(primitive, (x, y))
+        out, level = primitive.evaluate(a, b), self.level
+        if out.size > level.widest:
+            level.widen(out.size)
+        is_elementwise = type(primitive) is Elementwise
+        result = pushed(primitive, i, first, j, second, (a, b), out) if is_elementwise else None
+        if result is None:
+            active = [(i, first)] if i == j else [(i, first), (j, second)]
+            result = (_by_slopes if is_elementwise else _by_shares)(primitive, active, (a, b), out)
+        return Forward(level, out, result)
+
     def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
         kind, level, lanes = type(primitive), self.level, self.tangent.shape[-1]
-        if kind in _NARROWING and self.is_flat():
-            return Forward(
-                level,
-                primitive.evaluate(self.primal),
-                primitive.widened(lanes).evaluate(self.tangent),  # type: ignore[attr-defined]
-            )
         if kind is Opaque:
             return self.through_differential(primitive, args)  # type: ignore[arg-type]
         primals, active, nested = [*args], [], False
         for i, arg in enumerate(args):
             if type(arg) is Forward and arg.level is level:
                 tangent = arg.tangent
-                if arg is not self and tangent.shape[-1] != lanes:
-                    raise ValueError(
-                        f"duals with {lanes} and {tangent.shape[-1]} directions cannot be combined"
-                    )
+                if arg is not self:
+                    _check_lanes(self.tangent, tangent)
                 if primitive.varies_with(i):
                     active.append((i, tangent))
                 if type(tangent) is not _ARRAY:
@@ -119,7 +144,8 @@ class Forward(Differentiated):
         if entries > level.widest:
             level.widen(entries)
         if type(primitive) is Elementwise:
-            tangent = None if nested else _by_kernel(primitive, active, primals, out, lanes)
+            by_kernel = not nested and len(active) < 3
+            tangent = pushed(primitive, *active[0], *active[-1], primals, out) if by_kernel else None
             if tangent is None:
                 tangent = _by_slopes(primitive, active, primals, out)
         elif isinstance(primitive, Linear):
@@ -134,27 +160,43 @@ class Forward(Differentiated):
         return Forward(level, out, tangent)
 
 
+def _check_lanes(first: Value, second: Value) -> None:
+    if first.shape[-1] != second.shape[-1]:
+        raise ValueError(f"duals with {first.shape[-1]} and {second.shape[-1]} directions cannot be combined")
+
+
+def _summed(primitive: Sum, tangent: np.ndarray) -> np.ndarray:
+    """NumPy is slow to add up many short rows, so they are multiplied by ones instead."""
+    axes, shape = primitive.axes, tangent.shape
+    if tangent.size > 4 * _MANY_ROWS and axes and axes == tuple(range(axes[0], axes[-1] + 1)):
+        before, after = shape[: axes[0]], shape[axes[-1] + 1 :]
+        rows, columns = math.prod(shape[axes[0] : axes[-1] + 1]), math.prod(after)
+        if 1 < columns <= _FEW_COLUMNS and rows > _MANY_ROWS and tangent.flags.c_contiguous:
+            sums = np.ones(rows, tangent.dtype) @ tangent.reshape(*before, rows, columns)
+            return sums.reshape(before + (1,) * len(axes) + after)
+    return primitive.evaluate(tangent)
+
+
 @np.errstate(all="ignore")
-def matrix_times_vector(matrix: Value, vector: Value) -> Forward | None:
-    """A short cut for a finite product of a constant and a dual, which `Matmul` would reshape four times."""
+def product_with_vector(a: Value, b: Value) -> Forward | None:
+    """A short cut for a finite product of a constant and a dual vector, which `Matmul` must reshape."""
+    matrix, vector = (a, b) if type(a) is _ARRAY else (b, a)
     if not (
         type(matrix) is _ARRAY
         and type(vector) is Forward
-        and matrix.ndim == 2
-        and matrix.shape[1:] == vector.shape
+        and 0 < matrix.ndim < 3
+        and (matrix.shape[-1 if matrix is a else 0],) == vector.shape
         and matrix.dtype is vector.dtype
         and vector.is_flat()
     ):
         return None
-    out, level = matrix @ vector.primal, vector.level
+    out, level = a @ vector.primal if matrix is a else vector.primal @ b, vector.level
     if not all_finite(out):
         return None
     if out.size > level.widest:
         level.widen(out.size)
-    seed, columns = level.units
-    return Forward(
-        level, out, matrix[:, columns].copy() if vector.tangent is seed else matrix @ vector.tangent
-    )
+    (seed, columns), rows = level.units, a if matrix is a else b.T
+    return Forward(level, out, rows[..., columns].copy() if vector.tangent is seed else rows @ vector.tangent)
 
 
 def hand_built(primal: Value, tangent: Value) -> Forward:
@@ -179,7 +221,7 @@ def _zeros(value: Value, lanes: int) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def _by_shares(primitive: Primitive, active: Active, primals: list[Any], out: Value) -> Value:
+def _by_shares(primitive: Primitive, active: Active, primals: Sequence[Value], out: Value) -> Value:
     total = None
     for i, tangent in active:
         share = primitive.push(i, tangent, primals, out)
@@ -187,62 +229,7 @@ def _by_shares(primitive: Primitive, active: Active, primals: list[Any], out: Va
     return total
 
 
-def _by_kernel(
-    primitive: Elementwise, active: Active, primals: list[Any], out: Any, lanes: int
-) -> np.ndarray | None:
-    """The tangent from one numba call, or None for the rare cases that the kernel does not take."""
-    (i, first), (j, second) = active[0], active[-1]
-    shape, dtype = out.shape + (lanes,), out.dtype  # noqa: RUF005 (this is twice as fast)
-    if i == j and primitive.passes_on[i]:
-        fits = first.shape == shape and first.dtype is dtype
-        return first if fits else broadcast(cast(first, dtype), shape)
-    found = _kernel_for(primitive, i, j, dtype)
-    if found is None or len(active) > 2 or 0 in shape:
-        return None
-    kernel, loop1, loop2, watch, needs_slopes = found
-    operands = _slopes_as_operands(primitive, active, primals, out) if needs_slopes else primals
-    tangent = _empty(shape, dtype)
-    suspects = np.zeros(out.shape, bool) if watch else _NO_SUSPECTS
-    items = (first, second, out, *operands, tangent, suspects, FLOATS)
-    status = kernel(id(items), loop1, loop2, watch)
-    if status == UNFIT:
-        arrays = map(np.asarray, (out, *operands), (dtype,) * 4)
-        items = (_rows(first, dtype), _rows(second, dtype), *arrays, tangent, suspects, FLOATS)
-        status = kernel(id(items), loop1, loop2, watch)
-        if status == UNFIT:
-            return None  # an equal dtype that is another object, as after pickling
-    return exact.replay(primitive.rule, primals, active, tangent, suspects) if status else tangent
-
-
-@functools.cache
-def _kernel_for(
-    primitive: Elementwise, i: int, j: int, dtype: np.dtype
-) -> tuple[Any, int, int, int, bool] | None:
-    """The kernel, its arguments, and whether NumPy must work out the slopes for it."""
-    rule, needs_slopes = primitive.rule, not primitive.rule.jit
-    if len(rule.slopes) > 3 or dtype.char not in "df" or (needs_slopes and any(rule.gates)):
-        return None
-    if needs_slopes:
-        rule, i, j = ELEMENTWISE[np.multiply].rule, 0, int(i != j)
-    watch = WATCH_CANCELLING if rule.cancels and i != j else WATCH_RANGE if rule.replay else UNWATCHED
-    second = slope_loop(rule, j, dtype).address if i != j else 0
-    return push_kernel(dtype), slope_loop(rule, i, dtype).address, second, watch, needs_slopes
-
-
-@np.errstate(all="ignore")
-def _slopes_as_operands(primitive: Elementwise, active: Active, primals: list[Any], out: Any) -> list[Any]:
-    """A product's slopes are its operands, so its loops pass on the slopes that NumPy worked out."""
-    slopes = [primitive.factors(i, primals, out)[1] for i, _ in active]
-    return [1.0 if slope is None else slope for slope in (slopes[-1], slopes[0])]
-
-
-def _rows(tangent: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if tangent.dtype is dtype and (tangent.strides[-1] == dtype.itemsize or tangent.shape[-1] == 1):
-        return tangent
-    return np.ascontiguousarray(tangent, dtype)
-
-
-def _by_slopes(primitive: Elementwise, active: Active, primals: list[Any], out: Value) -> Value:
+def _by_slopes(primitive: Elementwise, active: Active, primals: Sequence[Value], out: Value) -> Value:
     """The tangent in differentiable operations, so that lower levels see how it was made."""
     with np.errstate(all="ignore"):
         terms = [primitive.push(i, tangent, primals, out) for i, tangent in active]

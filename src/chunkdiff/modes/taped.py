@@ -12,6 +12,8 @@ import numpy as np
 from chunkdiff.modes.differentiated import Differentiated
 from chunkdiff.primitives import PLAIN, Level, Opaque, Primitive, Value, bind
 
+_new, _ARRAY = object.__new__, np.ndarray  # NumPy's module is slow to look things up in
+
 
 @dataclass(slots=True, eq=False)
 class Step:
@@ -65,6 +67,27 @@ class Taped(Differentiated):
     def lift(self, value: Value) -> "Taped":
         return Taped(self.level, value, None)
 
+    # The two short cuts give what `process` would, for simple primitives on values that vary.
+
+    def process_one(self, primitive: Primitive) -> Value:
+        if self.step is None or not primitive.is_simple:
+            return self.process(primitive, (self,))
+        primal = self.primal
+        return _noted(self.level, primitive, (primal,), bind(primitive, primal), ((0, self.step),))
+
+    def process_two(self, primitive: Primitive, x: Value, y: Value) -> Value:
+        level, step = self.level, self.step
+        if step is None or not primitive.is_simple or (type(y) is Taped and y.step is None):
+            return self.process(primitive, (x, y))
+        parents: Any
+        if x is not self:
+            a, b, parents = level.freeze(x) if type(x) is _ARRAY else x, self.primal, ((1, step),)
+        elif type(y) is not Taped:
+            a, b, parents = self.primal, level.freeze(y) if type(y) is _ARRAY else y, ((0, step),)
+        else:
+            a, b, parents = self.primal, y.primal, ((0, step), (1, y.step))
+        return _noted(level, primitive, (a, b), bind(primitive, a, b), parents)
+
     def process(self, primitive: Primitive, args: Sequence[Value]) -> Value:
         if type(primitive) is Opaque:
             return self.through_differential(primitive, args)
@@ -75,12 +98,20 @@ class Taped(Differentiated):
                 if arg.step is not None and primitive.varies_with(i):
                     parents.append((i, arg.step))
                 primals[i] = arg = arg.primal
-            elif isinstance(arg, np.ndarray):
+            elif isinstance(arg, _ARRAY):
                 primals[i] = level.freeze(arg)
-            nested = nested or type(arg) not in PLAIN
+            if type(arg) not in PLAIN:
+                nested = True
         out = bind(primitive, *primals) if nested else primitive.evaluate(*primals)
-        if not parents:
-            return self.lift_floats(out)
-        step = Step(primitive, primals, out, parents)
-        level.steps.append(step)
-        return Taped(level, out, step)
+        return _noted(level, primitive, primals, out, parents) if parents else self.lift_floats(out)
+
+
+def _noted(tape: Tape, primitive: Primitive, args: Sequence[Value], out: Value, parents: Any) -> Taped:
+    """`out`, with a new step. Calling the two classes would take twice as long."""
+    step, taped = _new(Step), _new(Taped)
+    step.primitive, step.args, step.out = primitive, args, out
+    step.parents = parents
+    taped.level, taped.primal, taped.step = tape, out, step
+    taped.shape, taped.dtype = out.shape, out.dtype
+    tape.steps.append(step)
+    return taped

@@ -11,6 +11,7 @@ from chunkdiff import rewriting
 from chunkdiff.errors import LostDerivativeError
 from chunkdiff.face.array import FLOAT64, DualArray, private, private_floats, unwrap, wrap
 from chunkdiff.face.parts import release
+from chunkdiff.modes.forward import Forward
 from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.trees import Tree, is_numbers, map_leaves
 from chunkdiff.primitives import Level, Traced, Value
@@ -104,7 +105,7 @@ class Problem:
         raise level.escaped
 
     def _arguments(self, inputs: Sequence[Value]) -> list[Any]:
-        x = self.x.rebuild([*map(wrap, inputs)])
+        x = wrap(inputs[0]) if self.x.spec is None else self.x.rebuild([*map(wrap, inputs)])
         if len(self.args) == 1 and not self.several:
             return [x]
         given = dict(zip(self.positions, x if self.several else (x,)))
@@ -134,6 +135,8 @@ def fresh(arg: Any) -> Any:
 def _input(x: Any) -> Value:
     if type(x) is np.ndarray and x.dtype is FLOAT64:
         return x.copy()
+    if type(x) is DualArray and type(value := unwrap(x)) is Forward:
+        return _still_open(value)
     value = private_floats(x)
     return _still_open(np.asarray(value, order="C") if type(value) is np.ndarray else value)
 
@@ -141,7 +144,7 @@ def _input(x: Any) -> Value:
 def _output(y: Any) -> Value:
     if y is None:
         raise TypeError("f returned None; it must return an array or a number (is a `return` missing?)")
-    return _still_open(private(y))
+    return _still_open(unwrap(y) if isinstance(y, DualArray) else private(y))
 
 
 def _still_open(value: Value) -> Value:

@@ -11,6 +11,7 @@ from chunkdiff.operators.jobs import blas
 from chunkdiff.operators.options import Options, argument_positions
 
 _COMMON = frozenset({"wrt", "chunk", "has_aux", "batched", "threads", "progress", "executor"})
+_DEFAULTS = Options()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Operator:
         return self.compute.__name__
 
     def options(self, keywords: Any) -> Options:
+        if not keywords:
+            return _DEFAULTS
         if not self.keywords.issuperset(keywords):
             unknown = ", ".join(sorted(set(keywords) - self.keywords))
             raise TypeError(

@@ -11,7 +11,7 @@ import optree
 from chunkdiff.face.array import DualArray
 from chunkdiff.primitives import Value
 
-_LEAVES = (np.ndarray, float, DualArray)
+_LEAVES = (DualArray, np.ndarray, float)  # a dual first, as it is slow to pass for an array
 
 
 def is_numbers(x: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.primitives.rearrange import Transpose, cast, index, reshape, unbroadcast
-from chunkdiff.primitives.traced import Primitive, Value, all_finite, bind
+from chunkdiff.primitives.traced import Primitive, Value, all_finite, bind, detach
 
 _REDO_BLOCK = 1 << 20  # products held at once while entries are redone
 
@@ -21,9 +21,10 @@ class Matmul(Primitive):
 
     left_is_tangent: bool = False
     right_is_tangent: bool = False
+    is_simple = True
 
     def evaluate(self, a: Any, b: Any) -> Any:
-        out = np.matmul(a, b)
+        out = a @ b
         if (self.left_is_tangent or self.right_is_tangent) and not all_finite(out):
             self._redo(out, a, b)
         return out
@@ -63,18 +64,21 @@ class Matmul(Primitive):
         return reshape(product, (*out.shape, lanes))
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
-        product = self._derivative(operand == 0, 1 - operand, args, out)
+        # Only the value is looked at: what an infinite tangent spoils is recomputed forward.
+        product = self._derivative(operand == 0, 1 - operand, args, detach(out) if self is _PLAIN else out)
         a, b = (cotangent, flipped(args[1])) if operand == 0 else (flipped(args[0]), cotangent)
         return unbroadcast(bind(product, a, b), args[operand].shape)
 
 
-_PLAIN = Matmul()
+_PLAIN, _FLIP = Matmul(), Transpose((1, 0))
 
 
 def flipped(x: Value) -> Value:
     """`x` with its last two axes swapped."""
+    if type(x) is np.ndarray:
+        return x.mT
     last = len(x.shape) - 1
-    return x.mT if type(x) is np.ndarray else bind(Transpose((*range(last - 1), last, last - 1)), x)
+    return bind(_FLIP if last == 1 else Transpose((*range(last - 1), last, last - 1)), x)
 
 
 def matmul(a: Value, b: Value) -> Value:

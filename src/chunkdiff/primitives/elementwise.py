@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from chunkdiff_kernels.rules import RULES, Factor, Rule, Unavailable, arithmetic
 
 
 class Elementwise(Primitive):
-    __slots__ = ("evaluate", "passes_on", "rule", "varies_with")
+    __slots__ = ("_reals", "evaluate", "is_simple", "passes_on", "rule", "varies_with")
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
@@ -21,6 +22,9 @@ class Elementwise(Primitive):
         self.varies_with = tuple([slope is not None for slope in rule.slopes]).__getitem__  # type: ignore[method-assign, assignment]
         self.passes_on = tuple([slope == 1 and gate is None for slope, gate in zip(rule.slopes, rule.gates)])
         """For each operand, whether its derivative goes through unchanged, as in a sum."""
+        self.is_simple = len(rule.slopes) < 3 and None not in rule.slopes
+        # The others keep their dtype: a degree stays an integer, which selects SciPy's recurrences.
+        self._reals = [i for i, slope in enumerate(rule.slopes) if type(slope) not in (NoneType, Unavailable)]
 
     def __repr__(self) -> str:
         return self.rule.name
@@ -30,15 +34,11 @@ class Elementwise(Primitive):
         dtype = out.dtype
         gate, slope = self.rule.gates[operand], self.rule.slopes[operand]
         if callable(gate) or callable(slope):
-            args = list(args)
-            for i, arg in enumerate(args):
-                if getattr(arg, "dtype", None) is not dtype and self._is_real(i):
+            for i in self._reals:
+                if getattr(arg := args[i], "dtype", None) is not dtype:
+                    args = [*args]
                     args[i] = dtype.type(arg) if type(arg) in (int, float) else cast(arg, dtype)
         return None if gate is None else _factor(gate, args, out), _factor(slope, args, out)
-
-    def _is_real(self, operand: int) -> bool:
-        # A degree stays an integer, which selects SciPy's recurrences.
-        return self.varies_with(operand) and type(self.rule.slopes[operand]) is not Unavailable
 
     def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:
         gate, slope = (widen(factor) for factor in self.factors(operand, args, out))
@@ -46,10 +46,14 @@ class Elementwise(Primitive):
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
         share = cotangent if self.passes_on[operand] else chain(*self.factors(operand, args, out), cotangent)
-        x = args[operand]
-        if share.shape == x.shape and share.dtype is x.dtype:
-            return share
-        return cast(unbroadcast(share, x.shape), x.dtype)
+        return fitted(share, args[operand])
+
+
+def fitted(share: Value, x: Value) -> Value:
+    """A cotangent of the shape and dtype of operand `x`."""
+    if share.shape == x.shape and share.dtype is x.dtype:
+        return share
+    return cast(unbroadcast(share, x.shape), x.dtype)
 
 
 def _factor(factor: Factor | None, args: Sequence[Value], out: Value) -> Value:
@@ -72,7 +76,7 @@ def chain(gate: Value, slope: Value, tangent: Value) -> Value:
         tangent = np.where(gate, tangent, 0) if dtype_of(gate).kind == "b" else bind(_GATE, gate, tangent)
     if slope is None:
         return tangent
-    is_ordinary = type(slope) is np.float64 and 0 < abs(slope) < math.inf  # so zeros need no care
+    is_ordinary = isinstance(slope, np.floating) and 0 < abs(slope) < math.inf  # so zeros need no care
     return bind(_MULTIPLY if is_ordinary else _SCALE, slope, tangent)
 
 

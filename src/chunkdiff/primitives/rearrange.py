@@ -1,5 +1,6 @@
 """Primitives that move entries about, and their transposes."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,6 +12,12 @@ import numpy as np
 from chunkdiff.primitives.traced import Linear, Primitive, Shape, Value, bind, dtype_of, shape_of
 
 Key = tuple[Any, ...]  # integers, slices, None and at most one Ellipsis
+_ARRAY, _asarray = np.ndarray, np.asarray  # NumPy's module is slow to look things up in
+
+
+class _Move(Linear):
+    __slots__ = ()
+    is_simple = True
 
 
 def _widened_key(key: Key) -> Key:
@@ -18,24 +25,24 @@ def _widened_key(key: Key) -> Key:
 
 
 @dataclass(slots=True)
-class Index(Linear):
+class Index(_Move):
     key: Key
 
     def __hash__(self) -> int:
         return hash(repr(self.key))
 
     def evaluate(self, x: Any) -> Any:
-        return np.asarray(x)[self.key]
+        return _asarray(x)[self.key]
 
     def widened(self, lanes: int) -> Linear:
-        return Index(_widened_key(self.key))
+        return Index(_widened_key(self.key)) if Ellipsis in self.key else self
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
         return bind(Embed(self.key, shape_of(args[0])), cotangent)
 
 
 @dataclass(slots=True)
-class Embed(Linear):
+class Embed(_Move):
     """Zeros of `shape`, with the operand at `key`."""
 
     key: Key
@@ -57,11 +64,11 @@ class Embed(Linear):
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class Transpose(Linear):
+class Transpose(_Move):
     axes: tuple[int, ...]
 
     def evaluate(self, x: Any) -> Any:
-        return np.asarray(x).transpose(self.axes)
+        return _asarray(x).transpose(self.axes)
 
     def widened(self, lanes: int) -> Linear:
         return Transpose((*self.axes, len(self.axes)))
@@ -71,34 +78,30 @@ class Transpose(Linear):
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class Reshape(Linear):
+class Reshape(_Move):
     shape: Shape
 
     def evaluate(self, x: Any) -> Any:
-        return np.asarray(x).reshape(self.shape)
+        return _asarray(x).reshape(self.shape)
 
     def widened(self, lanes: int) -> Linear:
-        return Reshape((*self.shape, lanes))
+        return Reshape(self.shape + (lanes,))  # noqa: RUF005 (this is twice as fast)
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
-        return reshape(cotangent, shape_of(args[0]))
+        return reshape(cotangent, getattr(args[0], "shape", ()))
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class Broadcast(Linear):
+class Broadcast(_Move):
     shape: Shape
 
     def evaluate(self, x: Any) -> Any:
-        x, shape = np.asarray(x), self.shape
-        added = len(shape) - x.ndim
-        if added < 0 or not x.size or not x.flags.c_contiguous:
+        x, shape = _asarray(x), self.shape
+        # `np.broadcast_to` takes longer than most operations on small arrays.
+        strides = _broadcast_strides(x.shape, x.strides, shape) if x.flags.c_contiguous else None
+        if strides is None:
             return np.broadcast_to(x, shape)
-        strides = [0] * added  # `np.broadcast_to` takes longer than most operations on small arrays
-        for length, wanted, stride in zip(x.shape, shape[added:], x.strides):
-            if length != wanted and length != 1:
-                return np.broadcast_to(x, shape)
-            strides.append(stride if length > 1 else 0)
-        view = np.ndarray(shape, x.dtype, x, 0, strides)
+        view = _ARRAY(shape, x.dtype, x, 0, strides)
         view.setflags(False)
         return view
 
@@ -109,15 +112,24 @@ class Broadcast(Linear):
         return unbroadcast(cotangent, shape_of(args[0]))
 
 
+@functools.lru_cache(256)
+def _broadcast_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape | None:
+    """None if the array is empty, or does not fit."""
+    added = len(wanted) - len(shape)
+    if added < 0 or 0 in shape or any(n not in (1, m) for n, m in zip(shape, wanted[added:])):
+        return None
+    return (0,) * added + tuple([stride if n > 1 else 0 for n, stride in zip(shape, strides)])
+
+
 @dataclass(slots=True, unsafe_hash=True)
-class Sum(Linear):
+class Sum(_Move):
     """Sums over `axes`, and keeps them with length 1: the transpose of `Broadcast`."""
 
     axes: tuple[int, ...]
     ufunc = np.add
 
     def evaluate(self, x: Any) -> Any:
-        return np.add.reduce(x, self.axes, keepdims=True)
+        return np.add.reduce(x, self.axes, None, None, True)  # keywords are slow
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
         return broadcast(cotangent, shape_of(args[0]))
@@ -142,7 +154,7 @@ class Cast(Linear):
     dtype: np.dtype
 
     def evaluate(self, x: Any) -> Any:
-        return np.asarray(x).astype(self.dtype)[()]
+        return _asarray(x).astype(self.dtype)[()]
 
     def varies_with(self, operand: int) -> bool:
         return self.dtype.kind == "f"
@@ -205,7 +217,7 @@ def index(x: Value, key: Key) -> Value:
 def reshape(x: Value, shape: Shape) -> Value:
     if getattr(x, "shape", ()) == shape:
         return x
-    return x.reshape(shape) if type(x) is np.ndarray else bind(Reshape(shape), x)
+    return x.reshape(shape) if type(x) is _ARRAY else bind(Reshape(shape), x)
 
 
 def transpose(x: Value, axes: Sequence[int]) -> Value:
@@ -213,7 +225,7 @@ def transpose(x: Value, axes: Sequence[int]) -> Value:
 
 
 def broadcast(x: Value, shape: Shape) -> Value:
-    return x if shape_of(x) == shape else bind(Broadcast(shape), x)
+    return x if getattr(x, "shape", ()) == shape else bind(Broadcast(shape), x)
 
 
 def unbroadcast(x: Value, shape: Shape) -> Value:
@@ -221,9 +233,14 @@ def unbroadcast(x: Value, shape: Shape) -> Value:
     full = shape_of(x)
     if full == shape:
         return x
+    summing = _sum_between(full, shape)
+    return reshape(bind(summing, x) if summing.axes else x, shape)
+
+
+@functools.lru_cache(256)
+def _sum_between(full: Shape, shape: Shape) -> Sum:
     padded = (1,) * (len(full) - len(shape)) + shape
-    axes = tuple([axis for axis, n in enumerate(full) if n != padded[axis]])
-    return reshape(bind(Sum(axes), x) if axes else x, shape)
+    return Sum(tuple([axis for axis, n in enumerate(full) if n != padded[axis]]))
 
 
 def cast(x: Value, dtype: np.dtype) -> Value:

@@ -1,6 +1,7 @@
 """Levels, traced values, and `bind`, which hands a primitive to the highest level among its operands."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -9,8 +10,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 Value = Any  # a plain array, a number or a Traced
 Shape = tuple[int, ...]
-PLAIN = frozenset({np.ndarray, np.float64, float, int})
+PLAIN = frozenset({np.ndarray, np.float64, np.float32, float, int})
 """The usual types of plain values. `isinstance` is slow to say no, so hot paths look here first."""
+_ABSENT: Any = object()
+_isfinite = np.isfinite  # NumPy's module is slow to look things up in
 
 # Hand-built duals take the ranks in the gaps, just above the level of their parts.
 _RANKS = itertools.count(1 << 10, 1 << 10)
@@ -45,6 +48,8 @@ class Primitive:
     """A pure operation. Those with a derivative say how it moves tangents and cotangents."""
 
     __slots__ = ()
+    is_simple = False
+    """True if it takes one or two operands and varies with each, so that modes may take short cuts."""
 
     def evaluate(self, *args: Any) -> Any:
         """The result for plain operands."""
@@ -86,7 +91,7 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Any:
     """An arithmetic operator that skips NumPy's slow dispatch."""
     if reflected:
         return lambda y, x: bind(ELEMENTWISE[ufunc], x, y)
-    return lambda *args: bind(ELEMENTWISE[ufunc], *args)
+    return lambda x, y=_ABSENT: bind(ELEMENTWISE[ufunc], x, y)
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -109,6 +114,14 @@ class Traced(NDArrayOperatorsMixin):
         """Apply `primitive`, given that no operand has a higher level than this one."""
         raise NotImplementedError
 
+    def process_one(self, primitive: Primitive) -> Value:
+        """`process` for this operand alone."""
+        return self.process(primitive, (self,))
+
+    def process_two(self, primitive: Primitive, x: Value, y: Value) -> Value:
+        """`process` for two operands, each plain or at this level. This is the first that is not plain."""
+        return self.process(primitive, (x, y))
+
     def lift(self, value: Value) -> Value:
         """`value` as a constant of this level."""
         raise NotImplementedError
@@ -120,8 +133,23 @@ class Traced(NDArrayOperatorsMixin):
         return bind(ELEMENTWISE[function], *args)
 
 
-def bind(primitive: Primitive, *args: Value) -> Value:
-    top = None
+def bind(primitive: Primitive, x: Value = _ABSENT, y: Value = _ABSENT, *rest: Value) -> Value:
+    """Apply `primitive`. One or two operands at one level skip the search, which costs more than most do."""
+    if y is _ABSENT:
+        if type(x) in PLAIN:
+            return primitive.evaluate(x)
+        if isinstance(x, Traced):
+            return x.process_one(primitive)
+        return primitive.evaluate() if x is _ABSENT else primitive.evaluate(x)
+    if not rest:
+        if type(x) in PLAIN:
+            if type(y) in PLAIN:
+                return primitive.evaluate(x, y)
+            if isinstance(y, Traced):
+                return y.process_two(primitive, x, y)
+        elif isinstance(x, Traced) and (type(y) in PLAIN or (type(y) is type(x) and y.level is x.level)):
+            return x.process_two(primitive, x, y)
+    top, args = None, (x, y, *rest)
     for arg in args:
         if type(arg) not in PLAIN and isinstance(arg, Traced):
             if top is None:
@@ -150,7 +178,7 @@ def concrete(value: Value) -> Any:
 
 def all_finite(numbers: Any) -> bool:
     """For plain numbers. A search of bytes starts several times faster than `ndarray.all`."""
-    return 0 not in np.isfinite(numbers).tobytes("A")
+    return math.isfinite(numbers) if isinstance(numbers, float) else 0 not in _isfinite(numbers).tobytes("A")
 
 
 def shape_of(value: Value) -> Shape:

@@ -11,7 +11,7 @@ from chunkdiff.face.array import unwrap_array, wrap
 from chunkdiff.face.functions.arguments import as_array, fresh
 from chunkdiff.face.functions.reductions import as_rows
 from chunkdiff.face.registry import implements
-from chunkdiff.modes.forward import matrix_times_vector
+from chunkdiff.modes.forward import Forward, product_with_vector
 from chunkdiff.primitives import Value, apply, concatenate, gather, index, positions, reshape, transpose
 
 # The factors of the three terms that a cross product adds, then of the three that it subtracts.
@@ -22,7 +22,8 @@ _BACKWARDS = (slice(None, None, -1),)
 @implements(np.matmul, np.linalg.matmul)
 def matmul(a: Any, b: Any, /) -> Any:
     x, y = unwrap_array(a), unwrap_array(b)
-    product = matrix_times_vector(x, y) if len(y.shape) == 1 else None
+    dual = y if type(x) is np.ndarray else x
+    product = product_with_vector(x, y) if type(dual) is Forward and len(dual.shape) == 1 else None
     return wrap(primitives.matmul(x, y) if product is None else product)
 
 
