@@ -19,6 +19,7 @@ from chunkdiff_kernels.native.memory import (
     at,
     call,
     clear,
+    float_value,
     stack,
     tuple_item,
     tuple_length,
@@ -29,7 +30,11 @@ from chunkdiff_kernels.native.vectors import choose, size_of
 
 UNGATED, UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(4)  # each takes more care than the last
 DONE, SUSPECTS, UNFIT = range(3)
-FLOATS = (float, np.float64)  # the kernel reads these as they are, since making arrays of them is slow
+FLOATS = (
+    float,
+    np.float64,
+    np.float32,
+)  # the kernel reads these as they are, since making arrays of them is slow
 
 _SLOTS = 8  # arrays that move together: two tangents, the result, up to five operands
 _AXES = 64
@@ -47,8 +52,11 @@ def _rank(item: int, target: int) -> int:
 
 
 @helper
-def _locate(arrays: int, count: int, starts: Any, real: Any) -> bool:
-    """Note where the numbers of each item start. False if one has another dtype, or scattered lanes."""
+def _locate(arrays: int, count: int, starts: Any, numbers: int, real: Any) -> bool:
+    """Note where each item starts. False if one has another dtype, or scattered lanes.
+
+    Scalars are converted, and kept in the words at `numbers`.
+    """
     target, floats = tuple_item(arrays, count), tuple_item(arrays, count + 2)
     for slot in range(count):
         item = tuple_item(arrays, slot)
@@ -58,8 +66,12 @@ def _locate(arrays: int, count: int, starts: Any, real: Any) -> bool:
             if slot < 2 and array_strides(item)[last] != size_of(real) and array_shape(item)[last] > 1:
                 return False
             starts[slot] = array_data(item)
-        elif size_of(real) == 8 and (kind == tuple_item(floats, 0) or kind == tuple_item(floats, 1)):
-            starts[slot] = item + OBJECT_HEAD
+        elif kind == tuple_item(floats, 0) or kind == tuple_item(floats, 1):
+            starts[slot] = numbers + 8 * slot
+            at(starts[slot], real)[0] = float_value(item)
+        elif kind == tuple_item(floats, 2):
+            starts[slot] = numbers + 8 * slot
+            at(starts[slot], real)[0] = at(item + OBJECT_HEAD, np.float32)[0]
         else:
             return False
     return True
@@ -231,7 +243,7 @@ def _contiguous(address: int, step: int, rows: int, stage: int, real: Any) -> in
 
 def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
     count, starts = tuple_length(arrays) - 3, words(stack(_SLOTS))
-    if not _locate(arrays, count, starts, REAL):
+    if not _locate(arrays, count, starts, stack(_SLOTS), REAL):
         return UNFIT
     target = tuple_item(arrays, count)
     out, lanes = array_data(target), array_shape(target)[array_ndim(target) - 1]

@@ -14,6 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from chunkdiff.errors import LostDerivativeError
 from chunkdiff.face.cell import Cell, Path
+from chunkdiff.face.type_tests import ScalarType, hide_container_methods
 from chunkdiff.modes.forward import Forward, hand_built
 from chunkdiff.modes.recording import Recorded
 from chunkdiff.modes.scalar_tape import ScalarTape
@@ -130,7 +131,7 @@ class DualArray(NDArrayOperatorsMixin):
         def __iter__(self) -> Any: ...
 
 
-class DualScalar(DualArray):
+class DualScalar(DualArray, metaclass=ScalarType):
     """What NumPy would give as a scalar: it has no views, and `+=` makes a new one."""
 
     __slots__ = ()
@@ -143,6 +144,9 @@ class DualScalar(DualArray):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return float if type(concrete(self._value)) is float else self.dtype.type
+
+
+hide_container_methods(DualScalar, DualArray)
 
 
 class LightScalar(DualScalar):

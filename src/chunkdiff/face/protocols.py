@@ -57,7 +57,9 @@ def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     return {1: of_one, 2: of_two}.get(len(primitive.rule.slopes), of_many)
 
 
-HANDLERS.update({f: light.handler(f, elementwise(f)) for f in ELEMENTWISE if isinstance(f, np.ufunc)})
+for _function in ELEMENTWISE:
+    if isinstance(_function, np.ufunc):
+        HANDLERS.setdefault(_function, light.handler(_function, elementwise(_function)))
 _power, _square = HANDLERS[np.power], HANDLERS[np.square]
 
 

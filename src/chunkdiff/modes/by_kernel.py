@@ -42,6 +42,8 @@ def pushed(
         return None
     kernel, loop1, loop2, watch, has_suspects, needs_slopes = found
     operands = _slopes_as_operands(primitive, i, j, primals, out) if needs_slopes else primals
+    if type(operands[0]) is int or type(operands[-1]) is int:  # the kernel reads floats only
+        operands = [float(each) if type(each) is int else each for each in operands]
     tangent = _empty(shape, dtype)
     suspects = _zeros(size, bool) if has_suspects else _NO_SUSPECTS
     items = (first, second, out, *operands, tangent, suspects, FLOATS)

@@ -1,16 +1,32 @@
 """Reverse mode: the transposes of a tape's steps, last first."""
 
+import functools
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from chunkdiff.modes.by_kernel import pushed
+from chunkdiff.modes.forward import Forward
 from chunkdiff.modes.taped import Step, Tape, Taped
-from chunkdiff.primitives import Elementwise, Index, ScatterAdd, Value, bind, positions, reshape, stack
+from chunkdiff.primitives import (
+    PLAIN,
+    Elementwise,
+    Index,
+    ScatterAdd,
+    Shape,
+    Value,
+    bind,
+    positions,
+    reshape,
+    stack,
+)
 from chunkdiff.primitives.elementwise import fitted
 
 _ARRAY = np.ndarray  # NumPy's module is slow to look things up in
+Part = tuple[Step, Value]  # a step that took a view, and that view's cotangent
 
 
 def pull_back(
@@ -18,44 +34,82 @@ def pull_back(
 ) -> list[Value]:
     """The cotangent of each input, given those of the outputs."""
     cotangents: dict[Any, Value] = {}
-    # Single entries are gathered and scattered together, or a loop over x[i] would cost n each time.
-    entries: dict[Any, dict[int, Value]] = {}
-
-    def add(sums: dict[Any, Value], key: Any, share: Value) -> None:
-        sums[key] = sums[key] + share if key in sums else share
-
-    def settled(step: Step | None) -> Value:
-        if step is not None and step in entries:
-            shares, shape = entries.pop(step), step.out.shape
-            flat = bind(ScatterAdd(int(np.prod(shape))), stack(list(shares.values())), np.array(list(shares)))
-            add(cotangents, step, reshape(flat, shape))
-        return cotangents.pop(step, None)
-
+    # The parts of one array are put together at once, or a loop over x[i] would cost n each time.
+    parts: dict[Any, list[Part]] = {}
     for output, weight in zip(outputs, weights):
-        add(cotangents, tape.step_of(output), weight)
+        if (last := tape.step_of(output)) is not None:
+            cotangents[last] = cotangents[last] + weight if last in cotangents else weight
     for step in reversed(tape.steps):
-        cotangent = settled(step) if entries else cotangents.pop(step, None)
+        cotangent = cotangents.pop(step, None)
+        if step in parts:
+            cotangent = _with_parts(cotangent, parts.pop(step))
         if cotangent is None:
             continue
         primitive, args, out = step.primitive, step.args, step.out
         kind = type(primitive)
+        if kind is Index:
+            parts.setdefault(step.parents[0][1], []).append((step, cotangent))
+            continue
         is_flat = kind is Elementwise and type(out) is type(cotangent) is _ARRAY
         for operand, parent in step.parents:
-            if kind is Index and not out.shape:
-                add(entries.setdefault(parent, {}), int(positions(args[0].shape)[primitive.key]), cotangent)
-                continue
-            share = _by_kernel(step, operand, cotangent) if is_flat else None
-            if share is None:
+            if is_flat and not primitive.passes_on[operand]:
+                share = _by_kernel(step, operand, cotangent)
+            else:
                 share = primitive.pull(operand, cotangent, args, out)
             cotangents[parent] = cotangents[parent] + share if parent in cotangents else share
-    pulled = [settled(x.step) for x in inputs]
-    return [np.zeros(x.shape, x.dtype) if share is None else share for x, share in zip(inputs, pulled)]
+    pulled = []
+    for x in inputs:
+        share = cotangents.get(x.step)
+        if x.step in parts:
+            share = _with_parts(share, parts[x.step])
+        pulled.append(np.zeros(x.shape, x.dtype) if share is None else share)
+    return pulled
 
 
 def _by_kernel(step: Step, operand: int, cotangent: np.ndarray) -> Value:
     """An elementwise step is its own transpose, so a cotangent goes through it as a tangent of one lane."""
-    if step.primitive.passes_on[operand]:
-        return fitted(cotangent, step.args[operand])
-    lane = cotangent[..., None]
-    share = pushed(step.primitive, operand, lane, operand, lane, step.args, step.out, False)
-    return None if share is None else fitted(share[..., 0], step.args[operand])
+    primitive, args, lane = step.primitive, step.args, cotangent[..., None]
+    share = pushed(primitive, operand, lane, operand, lane, args, step.out, False)
+    if share is None:
+        return primitive.pull(operand, cotangent, args, step.out)
+    return fitted(share[..., 0], args[operand])
+
+
+def _with_parts(whole: Value, parts: list[Part]) -> Value:
+    """An array's cotangent: `whole`, which may be None, plus the cotangents of its views."""
+    x = parts[0][0].args[0]
+    joined = _added_in_place(x.shape, x.dtype, [(step.primitive, share) for step, share in parts])
+    if joined is None:
+        joined = _scattered(x.shape, parts)
+    return joined if whole is None else whole + joined
+
+
+def _added_in_place(shape: Shape, dtype: np.dtype, parts: list[tuple[Any, Value]]) -> Value:
+    """For plain cotangents, and duals of them at one level. None for any others."""
+    primal, tangent, level = np.zeros(shape, dtype), None, None
+    for view, share in parts:
+        if type(share) not in PLAIN:
+            if type(share) is not Forward or not share.is_flat() or level not in (None, share.level):
+                return None
+            lanes = share.tangent.shape[-1]
+            if tangent is None:
+                tangent, level = np.zeros((*shape, lanes), dtype), share.level
+            tangent[view.widened(lanes).key] += share.tangent
+            share = share.primal
+        primal[view.key] += share
+    return primal if level is None else Forward(level, primal, tangent)
+
+
+def _scattered(shape: Shape, parts: list[Part]) -> Value:
+    """The same in primitives, so that every lower level sees it."""
+    shares = [step.primitive.pull(0, share, step.args, step.out) for step, share in parts if step.out.shape]
+    entries: dict[int, Value] = {}
+    numbers = positions(shape)
+    for step, share in parts:
+        if not step.out.shape:
+            place = int(numbers[step.primitive.key])
+            entries[place] = entries[place] + share if place in entries else share
+    if entries:
+        flat = bind(ScatterAdd(math.prod(shape)), stack([*entries.values()]), np.array([*entries]))
+        shares.append(reshape(flat, shape))
+    return functools.reduce(operator.add, shares)

@@ -11,6 +11,7 @@ import numpy as np
 from chunkdiff.face.array import private_floats, wrap
 from chunkdiff.modes.differentiated import undefined_where_nan
 from chunkdiff.modes.exact import coefficients, per_entry
+from chunkdiff.modes.forward import Forward
 from chunkdiff.modes.recording import recording_of
 from chunkdiff.modes.reverse import pull_back
 from chunkdiff.modes.taped import Tape
@@ -49,30 +50,40 @@ def _pull(problem: Problem, weigh: Callable[[Outcome], list[Value]], options: Op
             advance(1)
         return result
     tape, inputs, outcome = taped(problem)
+    pulled = _cotangents(problem, tape, inputs, outcome, weigh(outcome), options)
+    return outcome, problem.x.rebuild([wrap(x) if isinstance(x, Traced) else np.array(x) for x in pulled])
+
+
+@np.errstate(all="ignore")
+def _cotangents(
+    problem: Problem, tape: Tape, inputs: list[Any], outcome: Outcome, given: list[Value], options: Options
+) -> list[Value]:
     ys = outcome.values()
-    weights = [cast(w, y.dtype) if y.dtype.kind == "f" else w for w, y in zip(weigh(outcome), ys)]
+    weights = [cast(w, y.dtype) if y.dtype.kind == "f" else w for w, y in zip(given, ys)]
     recording = recording_of([*ys, *weights, *problem.x.values])
+    if recording is not None:
+        pulled = pull_back(tape, outcome.y.values, weights, inputs)
+        for value in (*ys, *pulled):
+            recording.require_finite(detach(value))
+        return pulled
     # A NaN among several results reaches only some inputs, and forward mode then decides which.
-    seeds = [undefined_where_nan(y, w) if y.shape and recording is None else w for y, w in zip(ys, weights)]
-    with np.errstate(all="ignore"):
-        pulled = pull_back(tape, outcome.y.values, seeds, inputs)
-        if recording is not None:
-            for value in (*ys, *pulled):
-                recording.require_finite(detach(value))
-        else:
-            pulled = _mended(problem, pulled, weights, options)
-            if len(ys) == 1 and not ys[0].shape:
-                pulled = [undefined_where_nan(ys[0], each) for each in pulled]
-    result = problem.x.rebuild(
-        [wrap(each) if isinstance(each, Traced) else np.array(each) for each in pulled]
-    )
-    return outcome, result
+    seeds = [undefined_where_nan(y, w) if y.shape else w for y, w in zip(ys, weights)]
+    pulled = pull_back(tape, outcome.y.values, seeds, inputs)
+    if not all(map(_is_finite, pulled)):
+        pulled = _mended(problem, pulled, weights, options)
+    if len(ys) == 1 and not ys[0].shape and not all_finite(detach(ys[0])):
+        return [undefined_where_nan(ys[0], each) for each in pulled]
+    return pulled
+
+
+def _is_finite(value: Value) -> bool:
+    if type(value) is Forward:
+        return _is_finite(value.primal) and _is_finite(value.tangent)
+    return _is_finite(value.primal) if isinstance(value, Traced) else all_finite(value)
 
 
 def _mended(problem: Problem, pulled: list[Value], weights: list[Value], options: Options) -> list[Value]:
     """Recompute in forward mode, which defines the answer, what reverse mode left non-finite."""
-    if all([all_finite(array) for each in pulled for _, array in coefficients(each)]):
-        return pulled
     spoilt = [
         functools.reduce(
             np.logical_or, [per_entry(np.logical_or, ~np.isfinite(a), len(p)) for p, a in coefficients(x)]
