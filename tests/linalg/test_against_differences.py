@@ -52,6 +52,8 @@ CASES = {
     "qr wide": (lambda a: joined(*la.qr(a)), WIDE),
     "qr stacked": (lambda a: joined(*la.qr(a)), STACK),
     "eigh": (lambda a: joined(*la.eigh(a), *la.eigh(a, "U")), STACK),
+    "eig": (lambda a: joined(*la.eig(a := a + np.diag([0, 2, 4])), la.eigvals(a)).real, STACK),
+    "sqrtm": (lambda a: joined(sl.sqrtm(a), sl.sqrtm(a * 0 + np.eye(4) * a[0, 0])), SQUARE),
     "eigvalsh": (lambda a: joined(la.eigvalsh(a), la.eigvalsh(a, UPLO="U")), STACK),
     "svd stacked": (lambda a: joined(*la.svd(a), la.svdvals(a)), STACK),
     "svd tall": (lambda a: joined(*la.svd(a), *la.svd(a, full_matrices=False)), TALL),

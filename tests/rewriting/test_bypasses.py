@@ -3,7 +3,9 @@
 import functools
 import math
 import statistics
+from collections.abc import Container, Iterable, Sized
 from math import sin as sine
+from numbers import Real
 
 import mpmath
 import numba
@@ -165,6 +167,26 @@ def test_math_function_of_two(mode, function, exact):
     with mpmath.workdps(40):
         expected = [float(mpmath.diff(exact, (3.5, 1.5), order)) for order in ((1, 0), (0, 1))]
     assert_close(jacobian_in(mode, lambda x: function(*x), np.array([3.5, 1.5])), expected)
+
+
+TYPE_TESTS = {
+    **{
+        kind.__name__: lambda v, kind=kind: isinstance(v, kind) for kind in (Iterable, Sized, Container, Real)
+    },
+    "has __iter__": lambda v: hasattr(v, "__iter__"),
+    "has __len__": lambda v: hasattr(v, "__len__"),
+    "iterable": np.iterable,
+    "isscalar": np.isscalar,
+}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", TYPE_TESTS)
+def test_type_tests_answer_as_for_the_primal(mode, name):
+    def f(x):
+        return x * [1 + TYPE_TESTS[name](v) for v in (x, x[0], x.sum(keepdims=True).reshape(()))]
+
+    assert_close(jacobian_in(mode, f, X), np.diag(f(X) / X))
 
 
 def test_math_still_raises_outside_its_domain():

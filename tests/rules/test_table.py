@@ -6,13 +6,19 @@ import pytest
 import chunkdiff as cd
 from chunkdiff_kernels.rules import RULES, Unavailable
 from chunkdiff_kernels.rules.arithmetic import restate
+from face.test_incomplete import POINTS as BY_SERIES
 from rules.oracles import ORACLES, derivatives
 from rules.sweep import ALLOWED, QUICK, label, on_duals, read, varying, with_operand
 from support import MODES, jacobian_in
 
 each_entry = pytest.mark.parametrize("function", list(filter(varying, RULES)), ids=label)
 STEPS = [f for f in RULES if not varying(f) and f is not restate and any(t[0] == "d" for t in f.types)]
-PARAMETERS = [(f, i) for f in RULES for i, slope in enumerate(RULES[f].slopes) if type(slope) is Unavailable]
+PARAMETERS = [
+    (f, i)
+    for f in RULES
+    for i, slope in enumerate(RULES[f].slopes)
+    if type(slope) is Unavailable and f.__name__ not in BY_SERIES
+]
 
 
 def in_all_operands(function):

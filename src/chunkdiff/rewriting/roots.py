@@ -21,10 +21,11 @@ from chunkdiff.face.array import (
     unwrap_array,
     wrap,
 )
+from chunkdiff.face.functions.implicit import implicit
 from chunkdiff.face.parts import tangent
 from chunkdiff.modes.forward import Forward, ForwardLevel
 from chunkdiff.modes.recording import recording_of
-from chunkdiff.primitives import Value, cast, concrete, detach, matmul, reshape, restate
+from chunkdiff.primitives import Value, cast, concrete, detach, matmul, reshape
 from chunkdiff.rewriting.duals import DUALS, duals_in, holds_dual
 
 Function = Callable[..., Any]
@@ -136,12 +137,8 @@ def _differentiated(residual: Function, found: Any, name: str, settings: dict[st
     if np.any(abs(step(value)) > 1e-4 * size + 1e-5 + 4 * asked * (1 + size)):
         raise ValueError(f"scipy.optimize.{name} ended at {found}, which is not a root and has no derivative")
 
-    # Each step with these constant slopes makes one more order right. The last call of the function is at
-    # the finished root, for code that keeps what its function worked out on the way.
-    x, order = root, 0
-    while order < _depth(residuals := residual(_shown(x))):
-        x, order = restate(root, x - step(residuals)), order + 1
-    return _shown(x)
+    # The last call of the function is at the finished root, for code that keeps what it works out there.
+    return _shown(implicit(root, lambda x: step(residual(_shown(x)))))
 
 
 def _shown(x: Value) -> Any:
@@ -159,10 +156,6 @@ def _linearised(residual: Function, root: np.ndarray, is_entrywise: bool) -> tup
         if type(result) is not Forward or result.level is not level:
             return value, np.zeros((value.size, seed.shape[-1]))
         return value, np.reshape(concrete(unwrap(tangent(wrap(result)))), (value.size, -1))
-
-
-def _depth(value: Value) -> int:
-    return 1 + _depth(value.primal) if is_differentiated(value) else 0
 
 
 def _refusing_searches(equals: Function) -> Function:

@@ -1,4 +1,4 @@
-"""Chains of matrix products: powers, `multi_dot` and the exponential."""
+"""Chains of matrix products: powers, `multi_dot`, the exponential and the square root."""
 
 import functools
 import math
@@ -11,9 +11,10 @@ import numpy as np
 from chunkdiff.face.array import plain
 from chunkdiff.face.functions.linalg_norms import matrix_norm
 from chunkdiff.face.functions.linalg_solve import inv, solve
-from chunkdiff.face.functions.linalg_tools import constant, eye, floats, matrices
+from chunkdiff.face.functions.linalg_tools import constant, everywhere, eye, floats, matrices
 from chunkdiff.face.registry import implements
 
+_MOST_HALVINGS = 64
 _PADE = [math.comb(13, k) / math.perm(26, k) for k in range(14)]
 _PADE_RADIUS = 4.0  # within this norm the approximant of degree 13, and its derivative, are exact to rounding
 
@@ -92,3 +93,17 @@ def expm(A: Any) -> Any:
     for done in range(plain(np.max(halvings).astype(int))):
         result = result @ result if a.ndim == 2 else np.where(halvings > done, result @ result, result)
     return result
+
+
+def sqrtm(A: Any) -> Any:
+    """By the Denman-Beavers iteration, carried on until its derivatives have settled too."""
+    a = matrices(A, square=True)
+    scale = matrix_norm(constant(a), ord=1, keepdims=True)
+    root, inverse_root, settled = a / scale, eye(a), 0
+    for _ in range(_MOST_HALVINGS):
+        gap = abs(constant(root) @ constant(inverse_root) - eye(a))
+        settled += everywhere(gap < np.finfo(a.dtype).eps ** 0.25)
+        if settled == 5:
+            return root * np.sqrt(scale)
+        root, inverse_root = (root + inv(inverse_root)) / 2, (inverse_root + inv(root)) / 2
+    raise ValueError("sqrtm of a dual needs a matrix with no eigenvalue that is negative or 0")

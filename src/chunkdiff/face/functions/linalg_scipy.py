@@ -14,7 +14,7 @@ from chunkdiff.face.functions import linalg_lstsq as fits
 from chunkdiff.face.functions import linalg_spectra as spectra
 from chunkdiff.face.functions.linalg_det import det
 from chunkdiff.face.functions.linalg_norms import norm
-from chunkdiff.face.functions.linalg_powers import expm
+from chunkdiff.face.functions.linalg_powers import expm, sqrtm
 from chunkdiff.face.functions.linalg_solve import inv, inverse_or_nan, solve
 from chunkdiff.face.functions.linalg_tools import (
     column_dots,
@@ -272,6 +272,7 @@ def _eigh(
     return w if eigvals_only else (w, v)
 
 
+_twin(sl.sqrtm)(sqrtm)
 _twin(sl.eigvalsh)(functools.partial(_eigh, eigvals_only=True))
 
 

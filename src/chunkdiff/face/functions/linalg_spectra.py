@@ -1,4 +1,4 @@
-"""Symmetric eigenproblems and the singular value decomposition.
+"""Eigenproblems and the singular value decomposition.
 
 A vector that is not unique has no derivative, and gets an infinite or NaN one. Values and the other
 vectors keep theirs.
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.linalg import _linalg as numpy_types  # type: ignore[attr-defined]
 from numpy.linalg import _umath_linalg as loops  # type: ignore[attr-defined]
 
+from chunkdiff.face.array import is_differentiated, plain, unwrap
+from chunkdiff.face.functions.linalg_solve import inverse_or_nan
 from chunkdiff.face.functions.linalg_tools import (
     column_dots,
     constant,
@@ -79,6 +81,34 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return _solvers_for(UPLO)[1](matrices(a, square=True))
+
+
+def _real_eig(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    w, v = np.linalg.eig(a)
+    if np.any(w.imag):
+        raise TypeError("this matrix has complex eigenvalues, and chunkdiff does not support complex values")
+    return w.real, v.real
+
+
+def _eig_changes(a: Any, w: Any, v: Any, da: Any) -> tuple[Any, Any]:
+    left, moved = inverse_or_nan(v), da @ v
+    dv = v @ (_reciprocals(w[..., None, :] - w[..., None], w) * (left @ moved))
+    return column_dots(flip(left), moved), dv - v * column_dots(v, dv)[..., None, :]  # lengths stay 1
+
+
+_eig = factorisation(_real_eig, _eig_changes)
+
+
+@implements(np.linalg.eig)
+def eig(a: Any) -> Any:
+    if not is_differentiated(unwrap(a)):
+        return np.linalg.eig(plain(a))
+    return numpy_types.EigResult(*_eig(matrices(a, square=True)))
+
+
+@implements(np.linalg.eigvals)
+def eigvals(a: Any) -> Any:
+    return eig(a).eigenvalues
 
 
 def completed_change(basis: Any, change: Any) -> Any:
