@@ -137,3 +137,12 @@ def test_dual_kept_from_an_earlier_pass_raises():
 
     with pytest.raises(TypeError, match="outlived"):
         cd.jacobian(f, X, chunk=1)
+
+
+@pytest.mark.parametrize("chunk", [None, 1, 2])
+def test_a_zero_inner_tangent_survives_a_product_with_nans(chunk):
+    def f(x):
+        return np.sum(np.sin(np.ones((2, 2)) * x[2]) @ x[1:])
+
+    second = cd.jacobian(lambda x: cd.jacobian(f, x, chunk=chunk), [1.0, 1.0, np.nan])
+    assert_close(second, [[0, 0, 0], [0, 0, np.nan], [0, np.nan, np.nan]])

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from numba import int64
 
 from chunkdiff_kernels.direct.slopes import BLOCK
 from chunkdiff_kernels.native.chain import cancels, gated, loses_range, scaled
@@ -301,3 +302,8 @@ def push_kernel(dtype: np.dtype) -> Any:
     in `suspects` the entries that need exact arithmetic, and returns SUSPECTS if there are any.
     """
     return kernel(_push, f"push_{dtype.name}", REAL=dtype.type)
+
+
+def push_entry(dtype: np.dtype) -> Any:
+    """`push_kernel` without numba's dispatch on types, which takes as long as a small call."""
+    return push_kernel(dtype).compile((int64,) * 4)

@@ -1,4 +1,4 @@
-"""The tangents of many scalar operations, worked out in one call."""
+"""Loops over whole rows of tangents: many scalar operations in one call, and running sums."""
 
 import numpy as np
 
@@ -23,3 +23,13 @@ def mix_steps(steps: int, lanes: int) -> bool:
         mix_rows(out, a, x, b, y, 8 * lanes, np.float64)
         nonfinite |= any_nonfinite(out, lanes, np.float64)
     return nonfinite
+
+
+@kernel
+def accumulate(blocks: np.ndarray) -> None:
+    """Running sums along the middle of three axes, in place. NumPy would walk one column at a time."""
+    for block in range(blocks.shape[0]):
+        for row in range(1, blocks.shape[1]):
+            sums, earlier = blocks[block, row], blocks[block, row - 1]
+            for column in range(blocks.shape[2]):
+                sums[column] += earlier[column]

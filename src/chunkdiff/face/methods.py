@@ -75,6 +75,10 @@ def _view(self: DualArray, dtype: Any = None, type: Any = np.ndarray) -> Any:
     return numbers.view(*[each for each in (dtype, type) if each is not None and each is not np.ndarray])
 
 
+def _reshape(self: DualArray, *shape: Any, **options: Any) -> Any:
+    return HANDLERS[np.reshape](self, shape[0] if len(shape) == 1 else shape, **options)
+
+
 def _set_shape(self: DualArray, shape: Any) -> None:
     self._shared()
     view: Any = np.reshape(self, shape, copy=False)  # type: ignore[call-overload]
@@ -142,7 +146,7 @@ def _missing(self: DualArray, name: str) -> Any:
 
 
 MEMBERS: dict[str, Any] = {name: _method(getattr(np, name)) for name in _SAME_AS_FUNCTION} | {
-    "T": property(np.transpose),
+    "T": property(HANDLERS[np.transpose]),
     "mT": property(np.matrix_transpose),
     "real": property(np.real, lambda self, values: self.__setitem__(..., values)),
     "imag": property(np.imag),
@@ -164,9 +168,7 @@ MEMBERS: dict[str, Any] = {name: _method(getattr(np, name)) for name in _SAME_AS
     "item": _item,
     "partition": _in_place(np.partition),
     "put": lambda self, indices, values, mode="raise": np.put(self, indices, values, mode),
-    "reshape": lambda self, *shape, **options: np.reshape(
-        self, shape[0] if len(shape) == 1 else shape, **options
-    ),
+    "reshape": _reshape,
     "sort": _in_place(np.sort),
     "tolist": _tolist,
     "transpose": lambda self, *axes: np.transpose(self, axes[0] if len(axes) == 1 else axes or None),

@@ -16,7 +16,8 @@ from chunkdiff_kernels.rules import Rule
 _NO_SUSPECTS = np.zeros(0, bool)
 _empty, _zeros = np.empty, np.zeros  # NumPy's module is slow to look things up in
 # NumPy has vector loops for these and numba has none, which pays for the calls from this many entries.
-_VECTORISED, _MANY_ENTRIES = {"cosh", "exp", "sinh"}, 1024
+_VECTORISED = {"d": {"cosh", "exp", "sinh"}, "f": {"cos", "cosh", "exp", "sin", "sinh"}}
+_MANY_ENTRIES = 1024
 
 
 def pushed(
@@ -68,7 +69,7 @@ def _kernel_for(
 ) -> tuple[Any, int, int, int, bool, bool] | None:
     """The kernel, its arguments, whether it marks suspects, and whether NumPy must work out its slopes."""
     rule = primitive.rule
-    needs_slopes = not rule.jit or (is_large and _is_faster_in_numpy(rule))
+    needs_slopes = not rule.jit or (is_large and _is_faster_in_numpy(rule, dtype))
     if len(rule.slopes) > 3 or dtype.char not in "df" or (needs_slopes and any(rule.gates)):
         return None
     if needs_slopes:
@@ -78,12 +79,12 @@ def _kernel_for(
     else:
         watch = push.UNGATED if rule.gates[i] is rule.gates[j] is None else push.UNWATCHED
     first, second = slope_loop(rule, i, dtype).address, slope_loop(rule, j, dtype).address if i != j else 0
-    return push.push_kernel(dtype), first, second, watch, watch > push.UNWATCHED, needs_slopes
+    return push.push_entry(dtype), first, second, watch, watch > push.UNWATCHED, needs_slopes
 
 
-def _is_faster_in_numpy(rule: Rule) -> bool:
+def _is_faster_in_numpy(rule: Rule, dtype: np.dtype) -> bool:
     words = {word for slope in rule.slopes if hasattr(slope, "__code__") for word in slope.__code__.co_names}
-    return bool(words & _VECTORISED) and not any(rule.gates) and not rule.replay
+    return not words.isdisjoint(_VECTORISED.get(dtype.char, ())) and not any(rule.gates) and not rule.replay
 
 
 @np.errstate(all="ignore")

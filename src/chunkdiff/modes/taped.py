@@ -73,7 +73,8 @@ class Taped(Differentiated):
         if self.step is None or not primitive.is_simple:
             return self.process(primitive, (self,))
         primal = self.primal
-        return _noted(self.level, primitive, (primal,), bind(primitive, primal), ((0, self.step),))
+        out = primitive.evaluate(primal) if type(primal) is _ARRAY else bind(primitive, primal)
+        return _noted(self.level, primitive, (primal,), out, ((0, self.step),))
 
     def process_two(self, primitive: Primitive, x: Value, y: Value) -> Value:
         level, step = self.level, self.step

@@ -46,6 +46,9 @@ def as_kind(array: np.ndarray, kind: type) -> Any:
 def jacobian_of(problem: Problem, options: Options) -> tuple[Outcome, Any]:
     outcome, matrices = push(problem, None, options)
     xs = problem.x.values
+    if problem.x.spec is None and outcome.y.spec is None:  # spares the loops below
+        whole = block(matrices[0], None, outcome.y.values[0].shape + xs[0].shape)
+        return outcome, delivered(whole, options.out)
     spans = [None] if len(xs) == 1 else [slice(*span) for span in problem.x.spans()]
     rows = [
         problem.x.rebuild([block(matrix, span, y.shape + x.shape) for x, span in zip(xs, spans)])

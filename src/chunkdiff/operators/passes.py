@@ -81,10 +81,11 @@ def constant_dtype(problem: Problem, y: Value) -> np.dtype:
 
 def _unit_pass(problem: Problem, columns: Columns, limit: float = math.inf) -> Pushed:
     xs, lanes = problem.x.values, len(columns)
-    seeds = [np.zeros((*x.shape, lanes), x.dtype) for x in xs]
     if type(columns) is range and len(xs) == 1:
-        seeds[0].ravel()[columns.start * lanes : columns.stop * lanes : lanes + 1] = 1
-        return one_pass(problem, seeds, limit, slice(columns.start, columns.stop))
+        seed = np.zeros((*xs[0].shape, lanes), xs[0].dtype)
+        seed.ravel()[columns.start * lanes : columns.stop * lanes : lanes + 1] = 1.0
+        return one_pass(problem, [seed], limit, slice(columns.start, columns.stop))
+    seeds = [np.zeros((*x.shape, lanes), x.dtype) for x in xs]
     columns = np.asarray(columns, int)
     for seed, (start, stop) in zip(seeds, problem.x.spans()):
         first, last = columns.searchsorted((start, stop))
@@ -114,7 +115,7 @@ def _passes(
 
 
 def default_lanes(widest: int) -> int:
-    widest = max(widest, 1)
+    widest = widest or 1
     return max(_COMFORTABLE // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
 
 
@@ -139,7 +140,7 @@ def push_columns(problem: Problem, columns: Columns, options: Options) -> Pushed
         with ForwardLevel() as level:  # see the result's size before any work on it
             for y in problem.run(level, problem.x.values).y.values:
                 require_room((math.prod(y.shape), count), floating(y.dtype))
-    most, widest = _most_lanes(count, options), max([math.prod(x.shape) for x in problem.x.values], default=1)
+    most, widest = _most_lanes(count, options), max([math.prod(x.shape) for x in problem.x.values] or [1])
     lanes = options.chunk or min(default_lanes(widest), most)
     while True:
         first = _even_split(columns, lanes)[0]

@@ -41,10 +41,11 @@ class Matmul(Primitive):
 
     def _derivative(self, tangent_left: bool, other: int, args: Sequence[Value], out: Value) -> "Matmul":
         """The product of a tangent with operand `other`."""
-        # A finite result had finite operands, unless a tangent's zeros hid them.
-        if type(out) is np.ndarray and all_finite(out) and (self is _PLAIN or all_finite(args[other])):
-            return _PLAIN
         inherited = self.right_is_tangent if other else self.left_is_tangent
+        # A finite result had finite operands, unless a tangent's zeros hid them.
+        is_finite = type(out) is np.ndarray and all_finite(out)
+        if is_finite and not inherited and (self is _PLAIN or all_finite(args[other])):
+            return _PLAIN
         return Matmul(True, inherited) if tangent_left else Matmul(inherited, True)
 
     def push(self, operand: int, tangent: Value, args: Sequence[Value], out: Value) -> Value:

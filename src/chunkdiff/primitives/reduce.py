@@ -1,5 +1,6 @@
 """Reductions, and the running sum."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,10 @@ import numpy as np
 
 from chunkdiff.primitives.rearrange import Sum, index, reshape
 from chunkdiff.primitives.traced import Linear, Primitive, Value, bind, detach, shape_of
+from chunkdiff_kernels.direct.rows import accumulate
+
+_MANY_COLUMNS, _MANY_ENTRIES = 8, 1024
+_REALS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -18,7 +23,7 @@ class Reduce(Primitive):
     axes: tuple[int, ...]
 
     def evaluate(self, x: Any) -> Any:
-        return self.ufunc.reduce(x, self.axes, keepdims=True)
+        return self.ufunc.reduce(x, self.axes, None, None, True)  # keywords are slow
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -26,7 +31,17 @@ class Cumsum(Linear):
     axis: int
 
     def evaluate(self, x: Any) -> Any:
-        return np.cumsum(x, self.axis)
+        shape = shape_of(x)
+        columns = math.prod(shape[self.axis + 1 :])
+        if (
+            columns < _MANY_COLUMNS
+            or x.size < _MANY_ENTRIES
+            or not (x.flags.c_contiguous and x.dtype in _REALS)
+        ):
+            return np.cumsum(x, self.axis)
+        sums = x.copy()
+        accumulate(sums.reshape(-1, shape[self.axis], columns))
+        return sums
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
         backwards = (*[slice(None)] * self.axis, slice(None, None, -1))
@@ -45,4 +60,9 @@ def reduce(ufunc: np.ufunc, x: Value, axes: Iterable[int], keepdims: bool = Fals
 
 
 def _dropped(x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    return x if keepdims else reshape(x, tuple([n for i, n in enumerate(shape_of(x)) if i not in axes]))
+    if keepdims:
+        return x
+    shape = shape_of(x)
+    return reshape(
+        x, () if len(axes) == len(shape) else tuple([n for i, n in enumerate(shape) if i not in axes])
+    )
