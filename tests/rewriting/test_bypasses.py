@@ -1,5 +1,6 @@
 """Code that goes around NumPy's protocols, in every mode, against closed forms and 40-digit derivatives."""
 
+import collections
 import functools
 import math
 import statistics
@@ -48,6 +49,16 @@ def test_tangents_that_would_get_lost(mode, f, x, expected):
 
 
 # Each pair is a bypass, and the same function in a form that takes complex numbers.
+def through_objects(x):
+    cells = np.empty(3, object)
+    cells[:] = list(x * x)
+    return cells.astype(float)
+
+
+def by_type(value):
+    return 2 if type(value) in (float, np.float64) else 3
+
+
 PAIRS = {
     "nested array": (lambda x: np.array([[x[0], 1], [x[1] * x[2], x[0]]]), None),
     "array of rows": (lambda x: np.array([x, x**2, X]), None),
@@ -130,6 +141,19 @@ PAIRS = {
         lambda x: scipy.stats.multivariate_normal.logpdf(X, 2 * x, np.diag(x)),
         lambda x: -np.sum(np.log(x) + (X - 2 * x) ** 2 / x) / 2,
     ),
+    "deque": (lambda x: np.array(collections.deque(x * x)), lambda x: x * x),
+    "r_ span": (lambda x: np.r_[0 : x[0] ** 2 : 3j, 1], lambda x: x[0] ** 2 * np.array([0, 0.5, 1, 0])),
+    "slice of an object array": (through_objects, lambda x: x * x),
+    "stdev": (
+        lambda x: statistics.stdev(x) + statistics.mean(x),
+        lambda x: np.sqrt(np.sum((x - x.mean()) ** 2) / 2) + x.mean(),
+    ),
+    "zscore": (
+        lambda x: scipy.stats.zscore(x),
+        lambda x: (x - x.mean()) / np.sqrt(np.mean((x - x.mean()) ** 2)),
+    ),
+    "exact type": (lambda x: x * by_type(x[0]) * (type(x) is np.ndarray), lambda x: 2 * x),
+    "exact type in a helper": (lambda x: x * by_type(x[0]), lambda x: 2 * x),
     "rosen": (scipy.optimize.rosen, None),
     "logsumexp": (
         lambda x: scipy.special.logsumexp([x[0], x[1] * x[2]]),
@@ -233,6 +257,28 @@ def test_a_huge_sparse_matrix_is_not_made_dense():
 def test_python_code_of_scipy():
     gradient = cd.gradient(lambda p: scipy.stats.norm.logpdf(X, p[0], p[1]).sum(), np.array([0.5, 2.0]))
     assert_close(gradient, [(X - 0.5).sum() / 4, ((X - 0.5) ** 2).sum() / 8 - 1.5])
+
+
+def test_library_code_that_meets_a_dual_only_in_a_closure():
+    def f(k):
+        return scipy.integrate.solve_ivp(lambda t, y: -k * y, (0, 2), [1.0], rtol=1e-10, atol=1e-12).y[0, -1]
+
+    assert_close(cd.derivative(f, 0.5), -2 / math.e, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: scipy.optimize.minimize(fun=lambda t: (t[0] - a) ** 2, x0=[0.0], method="Nelder-Mead").x,
+        lambda a: scipy.optimize.minimize_scalar(fun=lambda t, a: (t - a) ** 2, args=(a,), bounds=(0, 5)).x,
+        lambda a: scipy.optimize.golden(lambda t: (t - a) ** 2),
+        lambda a: scipy.optimize.brent(lambda t: (t - a) ** 4),
+        lambda a: scipy.optimize.fminbound(lambda t: (t - a) ** 4, 0, 5),
+    ],
+)
+def test_a_search_refuses_duals_however_they_reach_it(f):
+    with pytest.raises(TypeError, match="derivative"):
+        cd.derivative(f, 2.0)
 
 
 def test_a_search_refuses_duals():

@@ -1,5 +1,7 @@
 """Splines through samples of a cubic are that cubic, so its derivatives are the oracle."""
 
+import functools
+
 import numpy as np
 import pytest
 import scipy.interpolate as si
@@ -92,3 +94,60 @@ def test_a_bilinear_surface(mode, grid):
     assert_close(jacobian_in(mode, lambda x: table(x, x**2, grid=grid), X), expected)
     assert_close(cd.hessian(lambda p: table.ev(*p), X[:2]), [[0, 1], [1, 0]])
     assert_close(cd.gradient(lambda p: table.ev(*p), [3.0, 0.5]), [0, 3])
+
+
+def data(p):
+    return np.stack([p[0] * cubic(GRID) + p[1] * GRID**2, p[2] * GRID])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "fit", [si.CubicSpline, si.make_interp_spline, functools.partial(si.interp1d, kind=3)]
+)
+def test_a_spline_through_dual_data_at_dual_points(mode, fit):
+    def exact(p):
+        return np.stack([p[0] * cubic(p) + p[1] * p**2, p[2] * p])
+
+    assert_close(jacobian_in(mode, lambda p: fit(GRID, data(p), axis=1)(p), X), complex_step(exact, X))
+
+
+def test_dual_coefficients():
+    assert_close(cd.jacobian(lambda c: si.BSpline([0, 0, 0, 2, 2, 2], c, 2)(1.0), X), [0.25, 0.5, 0.25])
+    assert_close(cd.jacobian(lambda c: si.PPoly(c[:, None], [1, 4])(3.0, 1), X), [4, 1, 0])
+    assert_close(cd.jacobian(lambda c: si.PPoly(c[:, None], [1, 4], "periodic")(6.0), X), [4, 2, 1])
+    assert np.isnan(cd.jvp(lambda c: si.PPoly(c[:, None], [1, 4], False)(6.0), X, X)[0])
+    assert_close(cd.derivative(lambda a: si.PchipInterpolator(GRID * a, GRID)(1.1), 2.0), -1.1 / 4)
+
+
+TABLE = (GRID[:, None] + 1) * GRID[::-1]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("f", "exact"),
+    [
+        (
+            lambda x: si.RegularGridInterpolator((GRID, GRID[::-1]), TABLE)(x[:2]),
+            lambda x: (x[:1] + 1) * x[1],
+        ),
+        (lambda x: si.interpn((GRID, GRID[::-1]), TABLE, (x, x[0])), lambda x: (x + 1) * x[0]),
+        (
+            lambda x: si.RegularGridInterpolator((GRID, GRID), TABLE[:, ::-1] * x[2])([[0.5, 0.25]]),
+            lambda x: 0.375 * x[2:],
+        ),
+        (lambda x: si.interpn([GRID], GRID, 2 * x, "linear", False, 7), lambda x: 2 * x * [1, 1, 0]),
+        (lambda x: si.interpn([GRID], GRID, 2 * x, bounds_error=False, fill_value=None), lambda x: 2 * x),
+    ],
+)
+def test_a_table_on_a_grid(mode, f, exact):
+    assert_close(cd.jvp(f, X, X)[0], f(X))
+    assert_close(jacobian_in(mode, f, X), complex_step(exact, X))
+
+
+def test_a_compiled_table_follows_its_point_from_cell_to_cell_and_out_of_bounds():
+    table = si.RegularGridInterpolator([GRID], GRID**2)
+    fast = cd.compile(lambda x: table(x))
+    for x, slope in ((0.1, 1 / 3), (1.9, 11 / 3)):
+        assert_close(fast.jacobian(np.array([x])), [[slope]])
+    with pytest.raises(ValueError, match="out of bounds"):
+        fast.jacobian(np.array([3.0]))

@@ -4,7 +4,7 @@
 supply the hooks, and `runner` drives a run.
 """
 
-from chunkdiff.rewriting import operations
+from chunkdiff.rewriting import operations, searches
 from chunkdiff.rewriting.runner import current, may_mend, rewrite
 
-__all__ = ["current", "may_mend", "operations", "rewrite"]
+__all__ = ["current", "may_mend", "operations", "rewrite", "searches"]

@@ -109,6 +109,18 @@ def claim(array: Any) -> None:
         raise Restart
 
 
+def is_marked(site: Hashable) -> bool:
+    return (run := RUNNING.get()) is not None and site in run.buffer_sites
+
+
+def mark(site: Hashable) -> None:
+    """Start again with `site` marked."""
+    if (run := RUNNING.get()) is not None:
+        run.buffer_sites.add(site)
+        run.is_abandoned = True
+        raise Restart
+
+
 def note(event: Callable[[Journal, Any], None], thing: Any) -> None:
     if (run := RUNNING.get()) is not None:
         event(run.journal, thing)

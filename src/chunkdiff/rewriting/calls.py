@@ -4,12 +4,13 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
 
 from chunkdiff.captures.libraries import is_trusted
+from chunkdiff.errors import LostDerivativeError
 from chunkdiff.rewriting import (
     buffers,
     callbacks,
@@ -17,6 +18,7 @@ from chunkdiff.rewriting import (
     copies,
     foreign,
     interpolants,
+    linear,
     roots,
     scalars,
     sparse,
@@ -75,26 +77,56 @@ def _function(function: FunctionType) -> Function:
 def _library_call(function: Any, /, *args: Any, **options: Any) -> Any:
     if args and sparse.is_sparse(args[0]) and function.__name__ == "dot" and holds_dual(args[1:]):
         return sparse.product(*args)
-    if holds_dual(args, options):
-        if handler := foreign.handled(function):
-            return handler(*args, **options)
-        form = interpolants.FORMS.get(f"{function.__module__}.{function.__qualname__}")
+    name = f"{function.__module__}.{function.__qualname__}"
+    if holds_dual(args, options) and (handler := foreign.handled(function)):
+        return handler(*args, **options)
+    inside = _inside(args[:1])
+    if holds_dual(args, options, inside):
+        form = interpolants.FORMS.get(name) or linear.form_of(function)
         if form and (result := form(function, *args, **options)) is not NotImplemented:
             return result
-    if holds_derivative(args, options, _inside(args[:1])) and not _is_solver(function, args):
+    if _is_solver(function, args, options):
+        return foreign.on_plain_values(function, args, options)
+    if holds_derivative(args, options, inside):
         return twin(function)(*args, **options)
-    return foreign.on_plain_values(function, args, options)
+    return _unless_hidden(function, twin, args, options)
+
+
+def _unless_hidden(callee: Any, rewritten: Function, args: Any, options: dict[str, Any]) -> Any:
+    """Call library code as it is. If it meets a derivative, say in a closure, restart to rewrite it."""
+    site = getattr(callee, "__code__", callee)
+    if buffers.is_marked(site):
+        return rewritten(callee)(*args, **options)
+    try:
+        return _unaware_call(callee, *args, **options)
+    except (TypeError, ValueError) as error:
+        if LostDerivativeError in (type(error), type(error.__cause__)):
+            buffers.mark(site)
+        raise
 
 
 def _inside(things: Any, depth: int = 2) -> list[Any]:
     """The attributes of `things`, and theirs: a frozen distribution keeps its parameters there."""
-    found = [item for thing in things for item in (attributes_of(thing) or {}).values()]
+    found = [item for thing in things if type(thing) not in DUALS for item in _fields(thing)]
     return found + _inside(found, depth - 1) if found and depth > 1 else found
 
 
-def _is_solver(function: Any, args: Any) -> bool:
+def _fields(thing: Any) -> list[Any]:
+    slots = [getattr(thing, name, None) for name in _slots_of(thing.__class__)]
+    return [*slots, *(attributes_of(thing) or {}).values()]
+
+
+@functools.cache
+def _slots_of(cls: Any) -> list[str]:
+    members = [member for base in cls.__mro__ if "__slots__" in vars(base) for member in vars(base).values()]
+    return [member.__name__ for member in members if type(member) is MemberDescriptorType]
+
+
+def _is_solver(function: Any, args: Any, options: dict[str, Any]) -> bool:
     """The derivative of a search's steps is not that of its answer, so a search must refuse duals."""
-    return function.__globals__["__name__"].startswith("scipy.optimize") and any(map(callable, args))
+    return function.__globals__["__name__"].startswith("scipy.optimize") and any(
+        map(callable, (*args, *options.values()))
+    )
 
 
 def _unaware_call(function: Any, /, *args: Any, **options: Any) -> Any:
@@ -134,11 +166,18 @@ def _class(cls: Any) -> Function:
 
 def _construct(cls: Any, /, *args: Any, **options: Any) -> Any:
     is_python = FunctionType in (type(cls.__new__), type(cls.__init__))
-    if not is_python or (home(cls.__module__) is LIBRARY and not holds_derivative(args, options)):
+    if not is_python:
         is_compiled = cls.__flags__ & _IMMUTABLE_TYPE and cls.__module__ != "types"
-        new = _unaware_call(cls, *args, **options) if is_python or is_compiled else cls(*args, **options)
-        buffers.note(Journal.note_new, new)
-        return new
+        new = _unaware_call(cls, *args, **options) if is_compiled else cls(*args, **options)
+    elif home(cls.__module__) is LIBRARY and not holds_derivative(args, options):
+        new = _unless_hidden(cls, lambda cls: functools.partial(_instance, cls), args, options)
+    else:
+        return _instance(cls, *args, **options)
+    buffers.note(Journal.note_new, new)
+    return new
+
+
+def _instance(cls: Any, /, *args: Any, **options: Any) -> Any:
     new = resolve(cls.__new__)(cls, *args, **options)
     if isinstance(new, cls):
         buffers.note(Journal.note_new, new)

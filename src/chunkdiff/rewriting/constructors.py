@@ -2,6 +2,7 @@
 
 import enum
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +18,8 @@ def _numeric(function: Any) -> Callable[..., Any]:
     """The handler of a converter. `dtype=object` asks to hold the duals, which floats do here."""
 
     def form(*args: Any, like: Any = None, **options: Any) -> Any:
+        if args and type(args[0]) is deque:
+            args = (list(args[0]), *args[1:])
         if len(args) > 1:
             args = (args[0], _unless_object(args[1]), *args[2:])
         elif "dtype" in options:
@@ -97,13 +100,22 @@ STAND_INS = {original: _when_dual(original, form) for original, form in _FORMS.i
 }
 
 
+def _spaced(span: slice) -> Any:
+    if not holds_dual(span):
+        return np.r_[span]
+    start = 0 if span.start is None else span.start
+    if isinstance(span.step, complex):
+        return np.linspace(start, span.stop, int(abs(span.step)))
+    return HANDLERS[np.arange](start, span.stop, span.step)
+
+
 def joined(joiner: Any, key: Any) -> Any:
     """`np.r_[key]` or `np.c_[key]`. NumPy joins the positions of the entries, which then pick the entries."""
     items = list(key) if isinstance(key, tuple) else [key]
     pieces, start = [], 0
     for i, item in enumerate(items):
         if not isinstance(item, str):
-            piece = np.r_[item] if isinstance(item, slice) else packed(item)
+            piece = _spaced(item) if isinstance(item, slice) else packed(item)
             pieces.append(piece)
             items[i] = np.arange(start, start := start + np.size(piece)).reshape(np.shape(piece))
     dtype = np.result_type(*[x if type(x) in (int, float) else unwrap(x).dtype for x in pieces])

@@ -1,5 +1,6 @@
 """Finding duals among the arguments of a call."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -25,8 +26,12 @@ def duals_in(items: Iterable[Any], depth: int = _DEEPEST) -> Iterator[DualArray]
         elif issubclass(kind, (list, tuple)):
             if not _DUAL_FREE.issuperset(map(type, item)):
                 yield from duals_in(item, depth - 1)
+        elif kind is slice:
+            yield from duals_in((item.start, item.stop, item.step), depth - 1)
         elif kind is Flat:
             yield item.base
+        elif kind is deque:
+            yield from duals_in(item, depth - 1)
         elif kind is dict:
             yield from duals_in(item.values(), depth - 1)
         elif kind is np.ndarray and item.dtype.kind == "O":
@@ -46,7 +51,7 @@ def as_array(x: Any) -> DualArray:
     """`np.asarray` of something that holds a dual."""
     if type(x) is DualArray:
         return x
-    value = unwrap(x)
+    value = unwrap(list(x) if type(x) is deque else x)
     return wrap_array(bind(Cast(value.dtype), value) if type(concrete(value)) is float else value)
 
 

@@ -1,6 +1,7 @@
 """Calls into NumPy and compiled code, which are not rewritten."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -111,6 +112,8 @@ def on_plain_values(function: Callable[..., Any], args: Any, options: dict[str, 
     def strip(x: Any) -> Any:
         if type(x) in (list, tuple) and holds_dual(x):
             return type(x)(map(strip, x))
+        if type(x) is deque and holds_dual(x):
+            return deque(map(strip, x), x.maxlen)
         if type(x) is dict and holds_dual(x):
             return {key: strip(item) for key, item in x.items()}
         if type(x) is not DualArray:

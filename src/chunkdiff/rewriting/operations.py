@@ -189,6 +189,8 @@ class _Target(tuple[Any]):
         if type(thing) in (np.ndarray, np.flatiter):
             if type(item) in DUALS or (type(item) not in _NUMBERS and holds_dual(item)):
                 buffers.claim(thing)
+                if type(thing) is np.ndarray and thing.dtype == object and _selects_several(thing, key):
+                    item = _as_objects(packed(item))
         elif method := _member(thing, "__setitem__"):
             resolve(method)(thing, key, item)
             return
@@ -204,6 +206,14 @@ class _Target(tuple[Any]):
             resolve(setter)(thing, item)
         else:
             setattr(thing, name, item)
+
+
+def _selects_several(array: np.ndarray, key: Any) -> bool:
+    return isinstance(np.broadcast_to(0, array.shape)[key], np.ndarray)
+
+
+def _as_objects(x: Any) -> np.ndarray:
+    return np.fromiter(np.ravel(x), object, x.size).reshape(x.shape)
 
 
 class _Operand:

@@ -4,7 +4,6 @@ They are known by name, which spares importing `scipy.optimize`.
 """
 
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +11,7 @@ import numpy as np
 
 from chunkdiff.errors import UnrecordableError
 from chunkdiff.face.array import (
-    DualArray,
-    LightScalar,
     is_differentiated,
-    lost_derivative,
     plain,
     unwrap,
     unwrap_array,
@@ -30,9 +26,11 @@ from chunkdiff.rewriting.duals import DUALS, duals_in, holds_dual
 
 Function = Callable[..., Any]
 
-_SCALAR_FINDERS = "scipy.optimize._zeros_py"
 FINDERS = {
-    *(f"{_SCALAR_FINDERS}.{name}" for name in ("bisect", "brenth", "brentq", "newton", "ridder", "toms748")),
+    *(
+        f"scipy.optimize._zeros_py.{name}"
+        for name in ("bisect", "brenth", "brentq", "newton", "ridder", "toms748")
+    ),
     "scipy.optimize._minpack_py.fixed_point",
     "scipy.optimize._minpack_py.fsolve",
     "scipy.optimize._root.root",
@@ -156,23 +154,3 @@ def _linearised(residual: Function, root: np.ndarray, is_entrywise: bool) -> tup
         if type(result) is not Forward or result.level is not level:
             return value, np.zeros((value.size, seed.shape[-1]))
         return value, np.reshape(concrete(unwrap(tangent(wrap(result)))), (value.size, -1))
-
-
-def _refusing_searches(equals: Function) -> Function:
-    """`newton` and `toms748` would step on duals without ever converting one, and so never be rewritten.
-
-    A start at the root would then have no derivative. Each of them first tests a residual with `==`.
-    """
-
-    def method(x: DualArray, y: Any) -> Any:
-        if sys._getframe(1).f_globals.get("__name__") == _SCALAR_FINDERS and is_differentiated(unwrap(x)):
-            raise lost_derivative(
-                unwrap(x), "a search for a root", "give it a rule with `chunkdiff.custom_rule`"
-            )
-        return equals(x, y)
-
-    return method
-
-
-for _kind in (DualArray, LightScalar):
-    _kind.__eq__ = _refusing_searches(_kind.__eq__)  # type: ignore[method-assign]

@@ -5,7 +5,7 @@ import functools
 import itertools
 import traceback
 from collections.abc import Callable, Hashable
-from types import CodeType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,13 @@ from chunkdiff.errors import LostDerivativeError
 from chunkdiff.face.array import DualArray
 from chunkdiff.rewriting import buffers, source
 from chunkdiff.rewriting.calls import resolve
+from chunkdiff.rewriting.exact_types import compares_exact_types
 from chunkdiff.rewriting.state import Loan
 
 # By the identity of a function's code, so that a lambda made anew for each call is still known.
 _BUFFER_SITES: dict[int, tuple[Any, set[Hashable]]] = {}
+_SEARCHED: dict[int, Any] = {}  # likewise, the functions that have no test of an exact type
+_MOST_SEARCHED = 4096
 
 
 class Rewritten:
@@ -104,6 +107,14 @@ def rewrite(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def current(f: Callable[..., Any]) -> Callable[..., Any]:
-    """`f` as it should run: rewritten if it has needed that before."""
-    known = _BUFFER_SITES.get(id(_identity(f))) if _BUFFER_SITES else None
-    return f if known is None else Rewritten(f, known[1])
+    """`f` as it should run: rewritten if it has needed that before, or would go astray without."""
+    identity = f.__code__ if type(f) is FunctionType else _identity(f)
+    if (known := _BUFFER_SITES.get(id(identity))) is not None:
+        return Rewritten(f, known[1])
+    if id(identity) not in _SEARCHED and isinstance(identity, (CodeType, type)):
+        if compares_exact_types(f):
+            return rewrite(f)
+        if len(_SEARCHED) >= _MOST_SEARCHED:
+            _SEARCHED.clear()
+        _SEARCHED[id(identity)] = identity
+    return f

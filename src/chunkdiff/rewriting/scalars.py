@@ -1,7 +1,8 @@
-"""Stand-ins for `float` and the `math` module."""
+"""Stand-ins for `float`, and the `math` and `statistics` modules."""
 
 import functools
 import math
+import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ from chunkdiff.face.array import FLOAT64, DualArray, DualScalar, LightScalar, pl
 from chunkdiff.face.registry import HANDLERS
 from chunkdiff.modes.recording import Recorded, recording_of
 from chunkdiff.primitives import Traced, cast, concrete, detach, reshape, restate
-from chunkdiff.rewriting.duals import DUALS, holds_dual
+from chunkdiff.rewriting.duals import DUALS, as_array, holds_dual
 
 _SAME_NAME = "sin cos tan sinh cosh tanh exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs degrees radians"
 _OF_TWO = "copysign fmod ldexp nextafter"
@@ -127,9 +128,30 @@ def _on_duals(original: Callable[..., Any], form: Callable[..., Any]) -> Callabl
     )
 
 
+def _statistic(original: Callable[..., Any], form: Callable[..., Any]) -> Callable[..., Any]:
+    """`statistics` computes these in exact fractions."""
+
+    def stand_in(data: Iterable[Any], *args: Any, **options: Any) -> Any:
+        data = list(data)
+        if len(data) < 2 or args or options or not holds_dual(data):
+            return original(data, *args, **options)
+        return form(as_array(data))
+
+    return stand_in
+
+
+_STATISTICS: dict[Any, Callable[..., Any]] = {
+    statistics.mean: np.mean,
+    statistics.pstdev: np.std,
+    statistics.pvariance: np.var,
+    statistics.stdev: functools.partial(np.std, ddof=1),
+    statistics.variance: functools.partial(np.var, ddof=1),
+}
+
 STAND_INS: dict[Any, Callable[..., Any]] = (
     {getattr(math, name): _real_function(name, form) for name, form in _FORMS.items() if hasattr(math, name)}
     | {math.fsum: _fsum, math.dist: _dist}
+    | {original: _statistic(original, form) for original, form in _STATISTICS.items()}
     | {
         original: _on_duals(original, form)  # type: ignore[arg-type]
         for original, form in {
