@@ -14,7 +14,7 @@ import numpy as np
 from chunkdiff_kernels.native import chain
 from chunkdiff_kernels.native.jit import LOOP, callback, inlined, variant
 from chunkdiff_kernels.native.memory import at, stack, words
-from chunkdiff_kernels.native.vectors import VECTOR, any_lane, choose, filled, load, size_of, store, zeros
+from chunkdiff_kernels.native.vectors import VECTOR, any_lane, choose, filled, first_lanes, load, load_some, size_of, store, store_some, zeros
 
 # `formula_loop` gives each copy of a template its own values for these.
 REAL: Any = None
@@ -52,6 +52,17 @@ def _read(sources: Any, i: int, like: Any) -> Any:
         load(b + i * b_step, like),
         load(c + i * c_step, like),
         load(d + i * d_step, like),
+    )
+
+
+@inlined
+def _read_some(sources: Any, i: int, mask: Any, like: Any) -> Any:
+    (a, a_step), (b, b_step), (c, c_step), (d, d_step) = sources
+    return (
+        load_some(a + i * a_step, mask, like),
+        load_some(b + i * b_step, mask, like),
+        load_some(c + i * c_step, mask, like),
+        load_some(d + i * d_step, mask, like),
     )
 
 
@@ -96,10 +107,9 @@ def _sources(pointers: int, steps: int, arity: int) -> Any:
 
 
 @inlined
-def _vector_count(sources: Any, count: int, real: Any) -> int:
-    size = size_of(real)
-    others = (sources[0][1] | sources[1][1] | sources[2][1] | sources[3][1]) & ~size
-    return 0 if others else count // (VECTOR // size)
+def _are_rows(sources: Any, count: int, real: Any) -> bool:
+    """Whether each operand is contiguous, or repeats one number."""
+    return count > 1 and not (sources[0][1] | sources[1][1] | sources[2][1] | sources[3][1]) & ~size_of(real)
 
 
 @inlined
@@ -118,41 +128,41 @@ def _scalar_rows(sources: Any, row: int) -> Any:
 
 
 def _compute(pointers: int, sizes: int, steps: int, data: int) -> None:
-    count, target, sources = (
-        words(sizes)[0],
-        _source(pointers, steps, 0, ARITY),
-        _sources(pointers, steps, ARITY),
-    )
-    vectors = _vector_count(sources, count, REAL) if target[1] == size_of(REAL) else 0
-    spare = (stack(20) + VECTOR - 1) & -VECTOR
-    for row in range(words(sizes)[1]):
-        out, step = _row(target, row)
-        if vectors:
-            wide = _vector_rows(sources, row, spare, ARITY, REAL)
+    count, rows, like = words(sizes)[0], words(sizes)[1], zeros(REAL)
+    target, sources = _source(pointers, steps, 0, ARITY), _sources(pointers, steps, ARITY)
+    if target[1] == size_of(REAL) and _are_rows(sources, count, REAL):
+        vectors, rest = divmod(count, VECTOR // size_of(REAL))
+        spare, mask = (stack(40) + VECTOR - 1) & -VECTOR, first_lanes(rest, like)
+        for row in range(rows):
+            out, wide = _row(target, row)[0], _vector_rows(sources, row, spare, ARITY, REAL)
             for i in range(vectors):
-                store(out + i * VECTOR, FORMULA(*READ(_read(wide, i, zeros(REAL)))))
-        narrow = _scalar_rows(sources, row)
-        for i in range(vectors * (VECTOR // size_of(REAL)), count):
-            at(out + i * step, REAL)[0] = FORMULA(*READ(_read(narrow, i, REAL(0))))
+                store(out + i * VECTOR, FORMULA(*READ(_read(wide, i, like))))
+            if rest:
+                store_some(out + vectors * VECTOR, mask, FORMULA(*READ(_read_some(wide, vectors, mask, like))))
+    else:
+        for row in range(rows):
+            (out, step), narrow = _row(target, row), _scalar_rows(sources, row)
+            for i in range(count):
+                at(out + i * step, REAL)[0] = FORMULA(*READ(_read(narrow, i, REAL(0))))
 
 
 def _test(pointers: int, sizes: int, steps: int, data: int) -> None:
-    count, target, sources = (
-        words(sizes)[0],
-        _source(pointers, steps, 0, ARITY),
-        _sources(pointers, steps, ARITY),
-    )
-    vectors = _vector_count(sources, count, REAL)
-    spare = (stack(20) + VECTOR - 1) & -VECTOR
-    for row in range(words(sizes)[1]):
-        passed = 0
-        if vectors:
-            wide, found = _vector_rows(sources, row, spare, ARITY, REAL), zeros(REAL) != 0
+    count, rows, like = words(sizes)[0], words(sizes)[1], zeros(REAL)
+    target, sources = _source(pointers, steps, 0, ARITY), _sources(pointers, steps, ARITY)
+    if _are_rows(sources, count, REAL):
+        vectors, rest = divmod(count, VECTOR // size_of(REAL))
+        spare, mask, found = (stack(40) + VECTOR - 1) & -VECTOR, first_lanes(rest, like), like != 0
+        for row in range(rows):
+            wide = _vector_rows(sources, row, spare, ARITY, REAL)
             for i in range(vectors):
-                found = found | FORMULA(*READ(_read(wide, i, zeros(REAL))))
-            passed = 0 if any_lane(found) else vectors * (VECTOR // size_of(REAL))
+                found = found | FORMULA(*READ(_read(wide, i, like)))
+            if rest:
+                found = found | (mask & FORMULA(*READ(_read_some(wide, vectors, mask, like))))
+        if not any_lane(found):
+            return
+    for row in range(rows):
         (status, step), narrow = _row(target, row), _scalar_rows(sources, row)
-        for i in range(passed, count):
+        for i in range(count):
             if FORMULA(*READ(_read(narrow, i, REAL(0)))):
                 at(status + i * step, np.uint8)[0] |= data
 

@@ -1,4 +1,4 @@
-"""The chain rule for one lane or one vector of them, and the tests for when floating point cannot be trusted with it."""
+"""The chain rule for a lane or a vector of them, and the tests for when floating point fails it."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def gated(gate: Any, tangent: Any, real: Any) -> Any:
 
 @inlined
 def loses_range(gate: Any, slope: Any, tangent: Any, real: Any) -> bool:
-    """Whether underflow spoils slope * (gate * tangent). A gate of one half is a tie, which adds two of them."""
+    """Whether underflow spoils slope * (gate * tangent). A gate of one half is a tie, which adds two."""
     tiny, large = smallest(real), real(MAGNIFIES)
     through = abs(gate * tangent)
     lost = (through < tiny) & ((abs(slope) > large) | (gate == real(0.5)))

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba import extending
 
 # Kernels allocate nothing, so they need no reference counting. No fastmath: they round as NumPy does.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+intrinsic: Any = extending.intrinsic  # its declared type hides the arguments that callers pass
 
 LOOP = "void(int64, int64, int64, int64)"  # the signature of a ufunc's inner loop
 
@@ -27,12 +29,12 @@ def _digest(folder: Path) -> str:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Let kernels call `function`. Python can still call it too."""
-    return register_jitable(**_OPTIONS)(function)
+    return extending.register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that is always compiled into its caller."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
@@ -47,11 +49,11 @@ def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
     return copy
 
 
-def kernel(template: Callable[..., Any], name: str = "", **constants: Any) -> Any:
+def kernel(template: Callable[..., Any], name: str = "", nogil: bool = True, **constants: Any) -> Any:
     """A function that Python calls; it is compiled, or loaded from disk, on first use."""
     function = variant(template, name or template.__name__, **constants)
     return _cached(
-        lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS), function
+        lambda cache: numba.njit(cache=cache, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS), function
     )
 
 

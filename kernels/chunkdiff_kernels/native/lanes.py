@@ -6,35 +6,31 @@ import numpy as np
 
 from chunkdiff_kernels.native.jit import inlined
 from chunkdiff_kernels.native.memory import at
-from chunkdiff_kernels.native.vectors import VECTOR, load, size_of, store, zeros
+from chunkdiff_kernels.native.vectors import VECTOR, first_lanes, load, load_some, size_of, store, store_some, zeros
 
 
 @inlined
 def scale_row(out: int, a: Any, x: int, size: int, real: Any) -> None:
     """out = a x, over `size` bytes."""
-    i = 0
+    like, i = zeros(real), 0
     while i + VECTOR <= size:
-        store(out + i, a * load(x + i, zeros(real)))
+        store(out + i, a * load(x + i, like))
         i += VECTOR
-    for _ in range(VECTOR // size_of(real) - 1):  # a fixed count, so that LLVM unrolls the rest
-        if i >= size:
-            break
-        at(out + i, real)[0] = a * at(x + i, real)[0]
-        i += size_of(real)
+    if i < size:
+        rest = first_lanes((size - i) // size_of(real), like)
+        store_some(out + i, rest, a * load_some(x + i, rest, like))
 
 
 @inlined
 def mix_rows(out: int, a: Any, x: int, b: Any, y: int, size: int, real: Any) -> None:
     """out = a x + b y, over `size` bytes."""
-    i = 0
+    like, i = zeros(real), 0
     while i + VECTOR <= size:
-        store(out + i, a * load(x + i, zeros(real)) + b * load(y + i, zeros(real)))
+        store(out + i, a * load(x + i, like) + b * load(y + i, like))
         i += VECTOR
-    for _ in range(VECTOR // size_of(real) - 1):
-        if i >= size:
-            break
-        at(out + i, real)[0] = a * at(x + i, real)[0] + b * at(y + i, real)[0]
-        i += size_of(real)
+    if i < size:
+        rest = first_lanes((size - i) // size_of(real), like)
+        store_some(out + i, rest, a * load_some(x + i, rest, like) + b * load_some(y + i, rest, like))
 
 
 @inlined

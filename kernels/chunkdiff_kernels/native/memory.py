@@ -12,9 +12,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from chunkdiff_kernels.native.jit import inlined
+from chunkdiff_kernels.native.jit import inlined, intrinsic
 
 OBJECT_HEAD = object.__basicsize__
 _TUPLE_ITEMS = tuple.__basicsize__
@@ -96,7 +95,16 @@ def clear(typing: Any, address: Any, size: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
+@intrinsic
+def address_of(typing: Any, obj: Any) -> Any:
+    """The `id` of an argument that a kernel takes as a `pyobject`."""
+    return types.int64(obj), lambda context, builder, signature, args: builder.ptrtoint(args[0], WORD)
+
+
 compare_bytes = types.ExternalFunction("memcmp", types.int32(types.int64, types.int64, types.int64))
+dict_item = types.ExternalFunction("PyDict_GetItem", types.int64(types.int64, types.int64))
+release_gil = types.ExternalFunction("PyEval_SaveThread", types.int64())
+take_gil = types.ExternalFunction("PyEval_RestoreThread", types.void(types.int64))
 
 
 @inlined

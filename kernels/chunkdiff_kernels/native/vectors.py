@@ -8,11 +8,15 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import config, types
+from numba.core import codegen
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-VECTOR = 32  # bytes
+from chunkdiff_kernels.native.emit import llvm_function, mask_of, masked_load, masked_store, plain_load, plain_store, shuffled, splat
+from chunkdiff_kernels.native.jit import intrinsic
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+VECTOR = 64 if "+avx512f" in _FEATURES else 32  # bytes; numba's cache is keyed on the same features
 
 
 class Vector(types.Type):
@@ -31,17 +35,7 @@ class _Model(models.PrimitiveModel):
 def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if given == wanted or not isinstance(wanted, Vector):
         return context.cast(builder, value, given, wanted)
-    empty = context.get_value_type(wanted)(None)
-    first = builder.insert_element(
-        empty, context.cast(builder, value, given, wanted.element), cgutils.int32_t(0)
-    )
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, wanted.count)(None))
-
-
-def _llvm_function(builder: Any, name: str, kind: Any, args: Any) -> Any:
-    suffix = f"v{kind.count}f{kind.element.bitwidth}" if isinstance(kind, Vector) else f"f{kind.bitwidth}"
-    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"{name}.{suffix}"), args)
+    return splat(builder, context.cast(builder, value, given, wanted.element), wanted.count)
 
 
 def _define(function: Any, instruction: str) -> None:
@@ -70,11 +64,10 @@ def _define(function: Any, instruction: str) -> None:
 _INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv", "and_": "and_", "or_": "or_"}
 for _name, _instruction in (_INSTRUCTIONS | {"lt": "<", "gt": ">", "eq": "==", "ne": "!="}).items():
     _define(getattr(operator, _name), _instruction)
-for _function in (abs, operator.invert):
+for _function in (abs, operator.neg, operator.invert):
     type_callable(_function)(lambda context: lambda x: x if isinstance(x, Vector) else None)
-lower_builtin(abs, Vector)(
-    lambda _, builder, sig, args: _llvm_function(builder, "llvm.fabs", sig.args[0], args)
-)
+lower_builtin(abs, Vector)(lambda _, builder, signature, args: llvm_function(builder, "llvm.fabs", *args))
+lower_builtin(operator.neg, Vector)(lambda _, builder, signature, args: builder.fneg(args[0]))
 lower_builtin(operator.invert, Vector)(lambda _, builder, signature, args: builder.not_(args[0]))
 
 
@@ -103,7 +96,7 @@ def filled(typing: Any, number: Any, like: Any) -> Any:
 @intrinsic
 def load(typing: Any, address: Any, like: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.inttoptr(args[0], args[1].type.as_pointer()), align=1)
+        return plain_load(builder, args[0], args[1].type)
 
     return like(types.int64, like), generate
 
@@ -111,9 +104,37 @@ def load(typing: Any, address: Any, like: Any) -> Any:
 @intrinsic
 def store(typing: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[1], builder.inttoptr(args[0], args[1].type.as_pointer()), align=1)
+        plain_store(builder, *args)
 
     return types.void(types.int64, value), generate
+
+
+@intrinsic
+def first_lanes(typing: Any, count: Any, like: Any) -> Any:
+    """The mask of the first `count` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return mask_of(builder, args[0], args[1].type)
+
+    return Vector(types.boolean, like.count)(types.int64, like), generate
+
+
+@intrinsic
+def load_some(typing: Any, address: Any, mask: Any, like: Any) -> Any:
+    """The lanes that `mask` leaves out are zero, and their memory is not touched."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return masked_load(builder, args[0], args[1], args[2].type)
+
+    return like(types.int64, mask, like), generate
+
+
+@intrinsic
+def store_some(typing: Any, address: Any, mask: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        masked_store(builder, *args)
+
+    return types.void(types.int64, mask, value), generate
 
 
 @intrinsic
@@ -141,6 +162,36 @@ def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         operands = [_converted(context, builder, *pair, a) for pair in zip(args, signature.args)]
-        return _llvm_function(builder, "llvm.fmuladd", a, operands)
+        return llvm_function(builder, "llvm.fmuladd", *operands)
 
     return a(a, b, c), generate
+
+
+@intrinsic
+def lane_sum(typing: Any, x: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        while (half := total.type.count // 2) > 0:
+            low, high = (shuffled(builder, total, total, range(at, at + half)) for at in (0, half))
+            total = builder.fadd(low, high)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return x.element(x), generate
+
+
+@intrinsic
+def nearest(typing: Any, x: Any) -> Any:
+    """The nearest whole numbers."""
+    return x(x), lambda context, builder, signature, args: llvm_function(builder, "llvm.rint", *args)
+
+
+@intrinsic
+def power_of_two(typing: Any, k: Any) -> Any:
+    """2 ** k, for whole float64 numbers from -1022 to 1023."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), k.count)
+        biased = builder.fadd(args[0], args[0].type([2.0**52 + 1023] * k.count))  # in the lowest bits
+        return builder.bitcast(builder.shl(builder.bitcast(biased, bits), bits([52] * k.count)), biased.type)
+
+    return k(k), generate
