@@ -67,7 +67,10 @@ def _turned_sine(x: Any, quarters: float) -> Any:
     k = nearest(x * (2 / math.pi))
     r = _less_multiples(x, k, _HALF_PI)
     square, quadrant = r * r, fused(nearest((k + quarters) * 0.25), -4.0, k + quarters)  # from -2 to 2
-    sine, cosine = fused(r * square, _polynomial(_SINE, square), r), fused(square, _polynomial(_COSINE, square), 1.0)
+    sine, cosine = (
+        fused(r * square, _polynomial(_SINE, square), r),
+        fused(square, _polynomial(_COSINE, square), 1.0),
+    )
     value = choose(abs(quadrant) == 1.0, cosine, sine)
     return choose(abs(quadrant - 0.5) > 1.0, -value, value)
 

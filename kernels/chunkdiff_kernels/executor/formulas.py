@@ -14,7 +14,19 @@ import numpy as np
 from chunkdiff_kernels.native import chain
 from chunkdiff_kernels.native.jit import LOOP, callback, inlined, variant
 from chunkdiff_kernels.native.memory import at, stack, words
-from chunkdiff_kernels.native.vectors import VECTOR, any_lane, choose, filled, first_lanes, load, load_some, size_of, store, store_some, zeros
+from chunkdiff_kernels.native.vectors import (
+    VECTOR,
+    any_lane,
+    choose,
+    filled,
+    first_lanes,
+    load,
+    load_some,
+    size_of,
+    store,
+    store_some,
+    zeros,
+)
 
 # `formula_loop` gives each copy of a template its own values for these.
 REAL: Any = None
@@ -138,7 +150,9 @@ def _compute(pointers: int, sizes: int, steps: int, data: int) -> None:
             for i in range(vectors):
                 store(out + i * VECTOR, FORMULA(*READ(_read(wide, i, like))))
             if rest:
-                store_some(out + vectors * VECTOR, mask, FORMULA(*READ(_read_some(wide, vectors, mask, like))))
+                store_some(
+                    out + vectors * VECTOR, mask, FORMULA(*READ(_read_some(wide, vectors, mask, like)))
+                )
     else:
         for row in range(rows):
             (out, step), narrow = _row(target, row), _scalar_rows(sources, row)

@@ -1,12 +1,12 @@
 """The words of a program, and of the scratch memory that one run of it uses."""
 
 # A program's header. Each table is an address, followed by its number of rows.
-ARGUMENTS, CAPTURES, STAGES = 0, 2, 4
-BASE_COUNT, SAMPLE_STEPS, SAMPLE_TILE, SAMPLE_THREADS, FRAME_BYTES, SHARED_BYTES = range(6, 12)
+ARGUMENTS, BINDINGS, CAPTURES, STAGES = 0, 2, 4, 6
+BASE_COUNT, SAMPLE_STEPS, SAMPLE_TILE, SAMPLE_THREADS, FRAME_BYTES, SHARED_BYTES, KEEPS_GIL = range(8, 15)
 
 # A row for an argument or a captured array. `OWNER` is the argument's type, or the very object.
-KIND, OWNER, DTYPE, NDIM, SHAPE, STRIDES, COPY, BYTES = range(8)
-OBJECT_WORDS = 8
+KIND, OWNER, DTYPE, NDIM, SHAPE, STRIDES, ADDRESS, COPY, BYTES = range(9)
+OBJECT_WORDS = 9
 ARRAY, MAPPED_ARRAY, NUMBER, SAME_OBJECT = range(4)
 
 # A stage runs its code once for each tile of its extent. The last tile steps back to be whole.

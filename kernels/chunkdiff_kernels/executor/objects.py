@@ -1,4 +1,4 @@
-"""Check a call's arguments, and the arrays that its function captured, against the record."""
+"""Check a call's arguments, and what its function captured, against the record."""
 
 import sys
 
@@ -51,6 +51,16 @@ def read_arguments(table: int, count: int, arguments: int, samples: int, bases: 
 
 
 @inlined
+def bindings_hold(table: int, count: int) -> bool:
+    """Each row is an address, 0 and the word there; or a dict, a key and its value."""
+    for i in range(count):
+        row = M.words(table + 24 * i)
+        if (M.dict_item(row[0], row[1]) if row[1] else M.words(row[0])[0]) != row[2]:
+            return False
+    return True
+
+
+@inlined
 def captures_hold(table: int, count: int) -> bool:
     for i in range(count):
         spec = M.words(table + 8 * L.OBJECT_WORDS * i)
@@ -63,6 +73,8 @@ def captures_hold(table: int, count: int) -> bool:
                 or M.array_strides(live)[axis] != M.words(spec[L.STRIDES])[axis]
             ):
                 return False
-        if M.compare_bytes(M.array_data(live), spec[L.COPY], spec[L.BYTES]):
+        if M.array_data(live) != spec[L.ADDRESS] or M.compare_bytes(
+            spec[L.ADDRESS], spec[L.COPY], spec[L.BYTES]
+        ):
             return False
     return True

@@ -11,7 +11,16 @@ from numba.core import cgutils
 from chunkdiff_kernels.native import emit
 from chunkdiff_kernels.native.jit import LOOP, callback, inlined, intrinsic
 from chunkdiff_kernels.native.memory import at, words
-from chunkdiff_kernels.native.vectors import VECTOR, first_lanes, fused, lane_sum, load, load_some, size_of, zeros
+from chunkdiff_kernels.native.vectors import (
+    VECTOR,
+    first_lanes,
+    fused,
+    lane_sum,
+    load,
+    load_some,
+    size_of,
+    zeros,
+)
 
 REAL: Any = None
 
@@ -36,12 +45,16 @@ def _emit_block(builder: Any, args: Any, vector: Any, height: int, width: int) -
             weight = emit.plain_load(builder, builder.add(column, builder.mul(i, a_row)), vector.element)
             left = emit.splat(builder, weight, vector.count)
             for right, slot in zip(rights, slots):
-                builder.store(emit.llvm_function(builder, "llvm.fmuladd", left, right, builder.load(slot)), slot)
+                builder.store(
+                    emit.llvm_function(builder, "llvm.fmuladd", left, right, builder.load(slot)), slot
+                )
     for i, slots in zip(which, sums):
         row = builder.add(out, builder.mul(i, out_row))
         for j, slot in enumerate(slots[:-1]):
             emit.plain_store(builder, builder.add(row, word(j * VECTOR)), builder.load(slot))
-        emit.masked_store(builder, builder.add(row, word((width - 1) * VECTOR)), mask, builder.load(slots[-1]))
+        emit.masked_store(
+            builder, builder.add(row, word((width - 1) * VECTOR)), mask, builder.load(slots[-1])
+        )
 
 
 @intrinsic

@@ -1,25 +1,34 @@
 """Step through a program: its stages, their tiles, and their instructions."""
 
+import functools
+from typing import Any
+
 import numpy as np
+from numba import int64
 
 from chunkdiff_kernels.executor import board as B
 from chunkdiff_kernels.executor import layout as L
-from chunkdiff_kernels.executor.objects import captures_hold, read_arguments
+from chunkdiff_kernels.executor.objects import bindings_hold, captures_hold, read_arguments
 from chunkdiff_kernels.native.jit import helper, inlined, kernel
 from chunkdiff_kernels.native.memory import (
+    ANY_OBJECT,
+    address_of,
     array_data,
     array_shape,
     at,
     call,
     fetch_add,
+    release_gil,
     stack,
+    take_gil,
     tuple_item,
     tuple_length,
     words,
 )
 
-_STOPS = L.OFF_PATH | L.CANCELLED
+_STOPS = L.OFF_PATH | L.CANCELLED | L.STALE
 _MOST_OPERANDS, _MOST_AXES = L.MOST_OPERANDS, L.MOST_AXES
+_TURNS = 64  # at the ticket, for which threads contend
 _table_bytes = inlined(L.table_bytes)
 
 
@@ -106,14 +115,16 @@ def _take_tiles(scratch: int, thread: int) -> None:
     stage = control[L.STAGE]
     extent = words(stage)[L.EXTENT] if stage else control[L.SAMPLES]
     tile = words(stage)[L.TILE] if stage else words(control[L.PROGRAM])[L.SAMPLE_TILE]
+    share = tile * max(1, extent // (_TURNS * tile))
     while not _stopped(scratch):
-        start = fetch_add(scratch + 8 * L.TICKET, tile)
-        if start >= extent:
+        first = fetch_add(scratch + 8 * L.TICKET, share)
+        if first >= extent:
             break
-        if stage:
-            _run_code(stage, bases, min(start, extent - tile), scratch)
-        else:
-            _run_samples(scratch, bases, min(start, extent - tile))
+        for start in range(first, min(first + share, extent), tile):
+            if stage:
+                _run_code(stage, bases, min(start, extent - tile), scratch)
+            else:
+                _run_samples(scratch, bases, min(start, extent - tile))
 
 
 @inlined
@@ -126,31 +137,38 @@ def _share_out(scratch: int, stage: int, threads: int, board: int) -> None:
         B.withdraw(board)
 
 
-@kernel
-def execute(program: int, arguments: int, results: int, scratch: int, board: int) -> int:
-    """Run a program on two tuples, given by `id`, and return its status; 0 means done.
+def _execute(program: int, arguments: Any, results: Any, scratch: int, board: int) -> int:
+    """Run a program on two tuples, and return its status; 0 means done.
 
     A batch's last result takes the status of each sample. With `board` 0 no other thread helps.
     """
     header, control, bases = words(program), words(scratch), scratch + L.CONTROL_BYTES
-    count, batched = header[L.ARGUMENTS + 1], header[L.SAMPLE_TILE] > 0
-    last = tuple_item(results, tuple_length(results) - 1) if batched else 0
-    samples = array_shape(last)[0] if batched else 0
-    if not read_arguments(header[L.ARGUMENTS], count, arguments, samples, bases + 8 * L.FIRST_ARGUMENT):
+    count, batched, outputs = header[L.ARGUMENTS + 1], header[L.SAMPLE_TILE] > 0, address_of(results)
+    last = tuple_item(outputs, tuple_length(outputs) - 1) if batched else 0
+    samples, first = array_shape(last)[0] if batched else 0, bases + 8 * L.FIRST_ARGUMENT
+    if not read_arguments(header[L.ARGUMENTS], count, address_of(arguments), samples, first):
         return L.OTHER_ARGUMENTS
+    if not bindings_hold(header[L.BINDINGS], header[L.BINDINGS + 1]):
+        return L.STALE
     if not captures_hold(header[L.CAPTURES], header[L.CAPTURES + 1]):
         return L.STALE
-    for i in range(tuple_length(results) - batched):
-        words(bases)[L.FIRST_ARGUMENT + count + i] = array_data(tuple_item(results, i))
+    for i in range(tuple_length(outputs) - batched):
+        words(first)[count + i] = array_data(tuple_item(outputs, i))
     words(bases)[L.FLAGS] = array_data(last) if batched else scratch + 8 * L.STATUS
     control[L.STATUS], control[L.PROGRAM], control[L.SAMPLES] = 0, program, samples
-    if batched:
-        _share_out(scratch, 0, header[L.SAMPLE_THREADS], board)
-    else:
-        for number in range(header[L.STAGES + 1]):
-            stage = header[L.STAGES] + 8 * L.STAGE_WORDS * number
-            _share_out(scratch, stage, words(stage)[L.THREADS], board)
+    thread = 0 if header[L.KEEPS_GIL] else release_gil()
+    for number in range(1 if batched else header[L.STAGES + 1]):
+        stage = 0 if batched else header[L.STAGES] + 8 * L.STAGE_WORDS * number
+        _share_out(scratch, stage, header[L.SAMPLE_THREADS] if batched else words(stage)[L.THREADS], board)
+    if thread:
+        take_gil(thread)
     return np.int64(at(scratch + 8 * L.STATUS, np.uint8)[0])
+
+
+@functools.cache
+def executor() -> Any:
+    """`_execute`, without numba's dispatch. It needs the GIL for its checks, and then releases it."""
+    return kernel(_execute, nogil=False).compile((int64, ANY_OBJECT, ANY_OBJECT, int64, int64))
 
 
 @kernel

@@ -34,11 +34,15 @@ def _turn(typing: Any, out: Any, out_row: Any, sources: Any, count: Any, length:
             places = [builder.add(p, builder.mul(number, step)) for p, step in zip(table[::2], table[1::2])]
             mask = None if rest is None else emit.mask_of(builder, rest, vector)
             rows = [
-                emit.plain_load(builder, p, vector) if mask is None else emit.masked_load(builder, p, mask, vector)
+                emit.plain_load(builder, p, vector)
+                if mask is None
+                else emit.masked_load(builder, p, mask, vector)
                 for p in places
             ]
             for i, row in enumerate(_transposed(builder, rows)):
-                place = builder.add(out, builder.mul(builder.add(builder.mul(number, word(SIDE)), word(i)), out_row))
+                place = builder.add(
+                    out, builder.mul(builder.add(builder.mul(number, word(SIDE)), word(i)), out_row)
+                )
                 is_there = cgutils.true_bit if rest is None else builder.icmp_signed("<", word(i), rest)
                 with builder.if_then(is_there):
                     emit.masked_store(builder, place, columns, row)
@@ -57,12 +61,15 @@ def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     for bit in (1 << power for power in range(SIDE.bit_length() - 1)):
         low = [SIDE + (lane ^ bit) if lane & bit else lane for lane in range(SIDE)]
         high = [SIDE + lane if lane & bit else lane ^ bit for lane in range(SIDE)]
-        rows = [emit.shuffled(builder, rows[i & ~bit], rows[i | bit], high if i & bit else low) for i in range(SIDE)]
+        rows = [
+            emit.shuffled(builder, rows[i & ~bit], rows[i | bit], high if i & bit else low)
+            for i in range(SIDE)
+        ]
     return rows
 
 
 def _transpose(pointers: int, sizes: int, steps: int, data: int) -> None:
-    """A copy laid out as in `formulas`, whose result is contiguous along entries, and its source along rows."""
+    """A copy as in `formulas`, whose result is contiguous along entries, and its source along rows."""
     count, length, sources = words(sizes)[0], words(sizes)[1], stack(16)
     out, x, x_step, out_row = words(pointers)[0], words(pointers)[1], words(steps)[1], words(steps)[2]
     for first in range(0, count, SIDE):

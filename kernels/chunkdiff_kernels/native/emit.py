@@ -54,9 +54,13 @@ def plain_store(builder: Any, address: Any, value: Any) -> None:
 
 def masked_load(builder: Any, address: Any, mask: Any, vector: Any) -> Any:
     pointer = builder.inttoptr(address, vector.as_pointer())
-    return _call(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, pointer, _INT(1), mask, vector(None))
+    return _call(
+        builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, pointer, _INT(1), mask, vector(None)
+    )
 
 
 def masked_store(builder: Any, address: Any, mask: Any, value: Any) -> None:
     pointer = builder.inttoptr(address, value.type.as_pointer())
-    _call(builder, f"llvm.masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT(1), mask)
+    _call(
+        builder, f"llvm.masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT(1), mask
+    )

@@ -6,7 +6,16 @@ import numpy as np
 
 from chunkdiff_kernels.native.jit import inlined
 from chunkdiff_kernels.native.memory import at
-from chunkdiff_kernels.native.vectors import VECTOR, first_lanes, load, load_some, size_of, store, store_some, zeros
+from chunkdiff_kernels.native.vectors import (
+    VECTOR,
+    first_lanes,
+    load,
+    load_some,
+    size_of,
+    store,
+    store_some,
+    zeros,
+)
 
 
 @inlined

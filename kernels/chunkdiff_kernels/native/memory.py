@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 
 from chunkdiff_kernels.native.jit import inlined, intrinsic
@@ -95,9 +95,18 @@ def clear(typing: Any, address: Any, size: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
+class AnyObject(types.Opaque):
+    """The type of an argument that a kernel takes as it is."""
+
+
+ANY_OBJECT = AnyObject("any object")
+extending.register_model(AnyObject)(extending.models.OpaqueModel)
+extending.unbox(AnyObject)(lambda kind, obj, context: extending.NativeValue(obj))
+
+
 @intrinsic
 def address_of(typing: Any, obj: Any) -> Any:
-    """The `id` of an argument that a kernel takes as a `pyobject`."""
+    """The `id` of an `ANY_OBJECT`."""
     return types.int64(obj), lambda context, builder, signature, args: builder.ptrtoint(args[0], WORD)
 
 

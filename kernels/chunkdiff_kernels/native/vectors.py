@@ -12,7 +12,16 @@ from numba import config, types
 from numba.core import codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from chunkdiff_kernels.native.emit import llvm_function, mask_of, masked_load, masked_store, plain_load, plain_store, shuffled, splat
+from chunkdiff_kernels.native.emit import (
+    llvm_function,
+    mask_of,
+    masked_load,
+    masked_store,
+    plain_load,
+    plain_store,
+    shuffled,
+    splat,
+)
 from chunkdiff_kernels.native.jit import intrinsic
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

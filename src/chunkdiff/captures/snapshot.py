@@ -7,6 +7,7 @@ from typing import TypeVar
 from .census import Place, census
 from .reach import Walk
 from .watchlist import Unwatchable, Watchlist
+from .words import Word, as_words
 
 Result = TypeVar("Result")
 
@@ -40,6 +41,10 @@ class Snapshot:
     def bindings_hold(self) -> bool:
         """Whether everything but the contents of `arrays` is unchanged."""
         return self._watched.changed_binding() is None
+
+    def as_words(self) -> tuple[list[Word], Callable[[], str | None] | None]:
+        """`bindings_hold`, as words for a kernel to compare, and what reports a change in the rest."""
+        return as_words(self._watched)
 
     def change(self) -> str | None:
         """The name of the first thing that differs now, arrays and random states included."""

@@ -27,7 +27,7 @@ from chunkdiff_kernels.executor.moves import NOWHERE
 _IN_CACHE = 1 << 14  # entries of the largest tangent
 _AT_MOST = 1 << 22
 _FEWEST_LANES = 16
-_WORTH_SHARING = 1 << 20  # multiplications in the largest product
+_WORTH_SHARING = 1 << 18  # multiplications in the largest product
 
 
 class Sparse:

@@ -1,9 +1,9 @@
 """A record as the executor runs it: for one call, or for a tile of a batch's samples at a time."""
 
-import contextlib
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,19 @@ import numpy as np
 from chunkdiff.captures import Snapshot
 from chunkdiff.compiler.crew import CORES, CREW, blas_threads
 from chunkdiff.compiler.lowering import encode, placement, schedule
+from chunkdiff.compiler.lowering.instructions import Code, Instruction, formula
 from chunkdiff.compiler.lowering.lower import lower
-from chunkdiff.compiler.lowering.views import Buffer, View, packed
+from chunkdiff.compiler.lowering.views import Buffer, View, constant_view, packed
 from chunkdiff.modes.recording import Node
 from chunkdiff.operators.jobs import progress_bar
 from chunkdiff.operators.options import Options
 from chunkdiff_kernels.executor import layout as L
-from chunkdiff_kernels.executor.run import execute
+from chunkdiff_kernels.executor.run import executor
 from chunkdiff_kernels.native.memory import data_address
 
-_WORTH_A_THREAD = 15_000  # ns of work
+_WORTH_A_THREAD = 4_000  # ns of work
+_BRIEF = 5_000  # ns of work, for which other threads can wait
+_LARGE_CAPTURE = 1 << 18  # bytes, from which threads share the comparison with its copy
 _LONG = 1e8  # ns of work, from which a call must stay open to Ctrl-C
 _SPARE_SCRATCH: list["Scratch"] = []
 _MOST_KEPT = 1 << 28  # bytes
@@ -54,17 +57,24 @@ class Graph(NamedTuple):
 
 
 class Program:
-    def __init__(self, graph: Graph, snapshot: Snapshot, threads: int | None, tile: int = 0) -> None:
-        """`tile` is 0 unless the program is for batches."""
-        self.tile, self.limit, self._kept = tile, threads, [snapshot]
+    def __init__(
+        self, graph: Graph, snapshot: Snapshot, threads: int | None, tile: int = 0, across: bool = False
+    ) -> None:
+        """`tile` is 0 unless the program is for batches. With `across`, inner loops run across samples."""
+        self.tile, self.limit, self.hits = tile, threads, 0
+        self._kept: list[Any] = [snapshot]
         most = min(threads or CORES, CORES)
         inputs, outputs, sample_steps = _outer_views(graph, tile)
-        code = lower(graph.nodes, inputs, outputs, max(tile, 1))
+        code = lower(graph.nodes, inputs, outputs, max(tile, 1), across)
         before, passes, after = code.parts
+        bindings, self.other_change = snapshot.as_words()
+        large = _LARGE_CAPTURE if most > 1 and not tile else math.inf
+        comparisons = [_comparison(code, *pair) for pair in snapshot.arrays if pair[1].nbytes >= large]
         self.stages = stages = [
-            *schedule.in_stages(before),
+            *schedule.in_stages([each for pair in comparisons for each in pair]),
+            *schedule.in_stages(before, tile < 2),
             *([schedule.Stage(passes, graph.columns, graph.lanes)] if passes else []),
-            *schedule.in_stages(after),
+            *schedule.in_stages(after, tile < 2),
         ]
         shared, private, cut = placement.place(stages, shares=not tile)
         costs = [stage.cost() for stage in stages]
@@ -74,6 +84,8 @@ class Program:
         self.cost, self.calls_blas = sum(costs), code.calls_blas
         self.threads = most if tile else max(shares, default=1)
         self.instruction_count = sum(len(stage.instructions) for stage in stages)
+        rows = [each.rows() for stage in stages for each in stage.instructions] if tile == 1 else []
+        self.short_rows = sum(count for count, length in rows if length < 8) / (sum(n for n, _ in rows) or 1)
         self.private_bytes, self.has_passes = private, bool(passes)
         rows = []
         for stage, share in zip(stages, shares):
@@ -88,16 +100,20 @@ class Program:
         table = L.table_bytes(len(sample_steps))
         header = [
             *self._table([self._argument(each) for each in graph.inputs]),
-            *self._table([self._capture(*pair) for pair in snapshot.arrays]),
+            *self._table(bindings),
+            *self._table(
+                [self._capture(*pair, pair[1].nbytes * (pair[1].nbytes < large)) for pair in snapshot.arrays]
+            ),
             *self._table(rows),
             *(len(sample_steps), self._keep(sample_steps), tile, most, table + private, shared),
+            not tile and self.cost < _BRIEF,
         ]
         self.address = self._keep(header)
         self.scratch_bytes = L.CONTROL_BYTES + table + shared + self.threads * (table + private)
         self.is_plain = (
             not tile and self.threads == 1 and self.cost < _LONG and not (threads and code.calls_blas)
         )
-        self._execute = execute.compile("int64, int64, int64, int64, int64")
+        self._execute = executor()
 
     def _keep(self, words: Any) -> int:
         self._kept.append(array := np.asarray(words, np.int64))
@@ -109,16 +125,16 @@ class Program:
     def _argument(self, given: Input) -> list[int]:
         example, node = given.example, given.node
         if node is None:
-            return [L.SAME_OBJECT, id(example), *[0] * 6]
+            return [L.SAME_OBJECT, id(example), *[0] * 7]
         if type(example) is not np.ndarray and not given.is_mapped:
-            return [L.NUMBER, id(type(example)), *[0] * 6]
+            return [L.NUMBER, id(type(example)), *[0] * 7]
         kind = L.MAPPED_ARRAY if given.is_mapped else L.ARRAY
-        return [kind, id(np.ndarray), id(type(node.dtype)), len(node.shape), self._keep(node.shape), 0, 0, 0]
+        return [kind, id(np.ndarray), id(type(node.dtype)), len(node.shape), self._keep(node.shape), *[0] * 4]
 
-    def _capture(self, live: np.ndarray, copy: np.ndarray) -> list[int]:
+    def _capture(self, live: np.ndarray, copy: np.ndarray, size: int) -> list[int]:
         self._kept.append(live.dtype)
         layout = (live.ndim, self._keep(live.shape), self._keep(live.strides))
-        return [L.ARRAY, id(live), id(live.dtype), *layout, data_address(copy), copy.nbytes]
+        return [L.ARRAY, id(live), id(live.dtype), *layout, data_address(live), data_address(copy), size]
 
     def run(self, leaves: tuple[Any, ...], results: tuple[np.ndarray, ...], progress: bool = False) -> int:
         """Fill `results`, and return the executor's status."""
@@ -129,7 +145,7 @@ class Program:
         if scratch.size < self.scratch_bytes:
             scratch = Scratch(self.scratch_bytes)
         if self.is_plain and not progress:
-            status = self._execute(self.address, id(leaves), id(results), scratch.address, 0)
+            status = self._execute(self.address, leaves, results, scratch.address, 0)
         else:
             tiles = -(-len(results[-1]) // self.tile) if self.tile else 1
             threads = _threads_for(self.cost * tiles, tiles, self.threads) if self.tile else self.threads
@@ -141,14 +157,49 @@ class Program:
             _SPARE_SCRATCH.append(scratch)
         return status
 
+    def shortcut(self, shapes: Sequence[tuple[Any, np.dtype]], finish: Any) -> Callable[[Any], Any]:
+        """`run` on new arrays, with as little Python as can be. It gives None for any status but 0."""
+        execute, address, size, other_change = (
+            self._execute,
+            self.address,
+            self.scratch_bytes,
+            self.other_change,
+        )
+        empty, take, put_back = np.empty, _SPARE_SCRATCH.pop, _SPARE_SCRATCH.append
+        shape, dtype = shapes[0] if shapes else (None, None)
+        is_plain = self.is_plain and size < _MOST_KEPT
+
+        def run(leaves: tuple[Any, ...]) -> Any:
+            if other_change is not None and other_change():
+                return None
+            results = (empty(shape, dtype),) if finish is None else tuple([*starmap(empty, shapes)])
+            try:
+                scratch = take() if is_plain else None
+            except IndexError:
+                scratch = None
+            if scratch is not None and scratch.size >= size:
+                status = execute(address, leaves, results, scratch.address, 0)
+                put_back(scratch)
+            else:
+                status = self.run(leaves, results)
+            if status:
+                return None
+            self.hits += 1
+            return results[0] if finish is None else finish(results)
+
+        return run
+
     def _run_helped(self, leaves: Any, results: Any, scratch: Scratch, threads: int) -> int:
-        call = (self.address, id(leaves), id(results), scratch.address)
+        call = (self.address, leaves, results, scratch.address)
         limit = 1 if threads > 1 else self.limit
         if limit is None or not CREW.turn.acquire(blocking=False):
             return self._execute(*call, 0)
         try:
-            with blas_threads(limit) if self.calls_blas else contextlib.nullcontext():
-                return self._execute(*call, CREW.board(self.threads) if threads > 1 else 0)
+            board = CREW.board(self.threads) if threads > 1 else 0
+            if not self.calls_blas:
+                return self._execute(*call, board)
+            with blas_threads(limit):
+                return self._execute(*call, board)
         finally:
             CREW.turn.release()
 
@@ -184,6 +235,17 @@ class Program:
                 control[L.STATUS] = L.CANCELLED
                 done.wait(0.01)
         return outcome[0]
+
+
+def _comparison(code: Code, live: np.ndarray, copy: np.ndarray) -> list[Instruction]:
+    """Instructions that report a captured array as stale: its whole words, and any bytes after them."""
+    found = []
+    for start, count, size in ((0, copy.nbytes // 8, 8), (copy.nbytes & -8, copy.nbytes % 8, 1)):
+        views = [constant_view(each).strided((size, 0), start) for each in (live, copy)]
+        if count:
+            loop = formula("differs", np.dtype(f"u{size}"), L.STALE)
+            found.append(Instruction(loop._replace(cost=0.2), (count, 1), (code.status(2), *views), ()))
+    return found
 
 
 def _threads_for(cost: float, tiles: int, most: int) -> int:

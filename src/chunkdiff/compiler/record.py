@@ -23,9 +23,10 @@ from chunkdiff.operators.options import Options
 from chunkdiff.operators.table import Operator
 from chunkdiff.primitives import Shape, concrete
 
-_CACHE = 1 << 18  # bytes of scratch memory that a tile of samples may take
-_MOST_SAMPLES = 128
-_SHORT = 40  # ns for an instruction, below which its overhead is worth sharing among samples
+_MOSTLY = 0.3  # the share of rows too short for a vector, from which loops run across samples
+_CACHE = 1 << 16  # bytes of scratch memory that a tile of samples may take
+_MOST_SAMPLES = 64
+_SHORT = 100  # ns for an instruction, below which its overhead is worth sharing among samples
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -40,7 +41,7 @@ class Record:
         snapshot: Snapshot,
     ) -> None:
         """Runs `f` on `arguments`, or on the first of their samples."""
-        self.snapshot, self.threads, self.hits = snapshot, options.threads, 0
+        self.snapshot, self.threads = snapshot, options.threads
         self.is_batched = any(arguments.mapped)
         self.shapes: list[tuple[Shape, np.dtype]] = []
         self._outputs: list[Node] = []
@@ -72,18 +73,29 @@ class Record:
         self.program = self._program(int(self.is_batched))
         self.result_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in self.shapes)
 
-    def _program(self, tile: int) -> Program:
+    @property
+    def hits(self) -> int:
+        """Calls that it has served. The program counts them, as a shortcut knows nothing else."""
+        return self.program.hits
+
+    @hits.setter
+    def hits(self, count: int) -> None:
+        self.program.hits = count
+
+    def _program(self, tile: int, across: bool = False) -> Program:
         if tile not in self._programs:
-            self._programs[tile] = Program(self.graph, self.snapshot, self.threads, tile)
+            self._programs[tile] = Program(self.graph, self.snapshot, self.threads, tile, across)
         return self._programs[tile]
 
     def program_for(self, samples: int) -> Program:
-        """Short loops run across a tile of samples, as wide as the cache allows."""
+        """Short instructions take a tile of samples at once, as many as the cache allows."""
         one = self.program
         if self.graph.lanes < self.graph.columns or one.cost > _SHORT * one.instruction_count:
             return one
-        most = min(samples, _MOST_SAMPLES, _CACHE // (one.private_bytes + self.result_bytes + 1))
-        return self._program(1 << most.bit_length() - 1) if most >= 8 else one
+        across = one.short_rows > _MOSTLY
+        room = _CACHE * (4 if across else 1) // (one.private_bytes + self.result_bytes + 1)
+        most = min(samples, _MOST_SAMPLES, room if across else max(room, 8))
+        return self._program(1 << most.bit_length() - 1, across) if most >= 4 else one
 
     def _output(self, node: Node, shape: Shape) -> int:
         self._outputs.append(node)

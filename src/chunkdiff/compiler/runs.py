@@ -45,7 +45,8 @@ def _served(record: Record, status: int, result: Any, main: int, options: Option
         return Served(record=record, redone=1)
     if options.out is not None:
         return Served(result, _shortcut_into(record, main), record)
-    return Served(result, _shortcut(record) if record.result_bytes < SURELY_FITS else None, record)
+    fits = record.result_bytes < SURELY_FITS
+    return Served(result, record.program.shortcut(record.shapes, record.finish) if fits else None, record)
 
 
 def _attempt(record: Record, leaves: tuple[Any, ...], main: int, options: Options) -> tuple[int, Any]:
@@ -93,33 +94,6 @@ def with_out(result: Any, main: int, options: Options) -> Any:
         return delivered(result, options.out)
     check_out(options.out, getattr(result[main], "shape", None))
     return (*result[:main], delivered(result[main], options.out), *result[main + 1 :])
-
-
-def _shortcut(record: Record) -> Callable[..., Any]:
-    holds, run, finish, shapes, empty = (
-        record.snapshot.bindings_hold,
-        record.program.run,
-        record.finish,
-        record.shapes,
-        np.empty,
-    )
-
-    def for_several(args: tuple[Any, ...]) -> Any:
-        if holds() and not run(args, arrays := tuple([empty(shape, dtype) for shape, dtype in shapes])):
-            record.hits += 1
-            return finish(arrays)  # type: ignore[misc]
-        return None
-
-    def for_one(args: tuple[Any, ...]) -> Any:
-        if holds() and not run(args, (result := empty(shape, dtype),)):
-            record.hits += 1
-            return result
-        return None
-
-    if finish is not None:
-        return for_several
-    shape, dtype = shapes[0]
-    return for_one
 
 
 def _shortcut_into(record: Record, main: int) -> Callable[..., Any] | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chunkdiff.compiler.lowering.instructions import Instruction
+from chunkdiff.compiler.lowering.instructions import Instruction, Loop, turning
 from chunkdiff.compiler.lowering.schedule import Stage, row_axis
 from chunkdiff.compiler.lowering.views import Axis, Buffer, View, merged_axes
 from chunkdiff_kernels.executor import layout, scalars
@@ -43,7 +43,7 @@ def encode(stage: Stage, cut: set[Buffer]) -> np.ndarray:
             words += _scalar_run(run, run_dtype)
             run = []
         if operation is None:
-            words += _call(instruction, axes, steps)
+            words += _call(instruction, *_best_loop(instruction, axes), steps)
         else:
             run += operation
             run_dtype = formula[1]  # type: ignore[index]
@@ -72,8 +72,24 @@ def _nest(instruction: Instruction, shape: tuple[int, ...]) -> list[Axis]:
     return axes
 
 
-def _call(instruction: Instruction, axes: list[Axis], tile_steps: list[int]) -> list[int]:
-    loop, count = instruction.loop, len(instruction.views)
+def _best_loop(instruction: Instruction, axes: list[Axis]) -> tuple[Loop, list[Axis]]:
+    loop = instruction.loop
+    if loop.on_rows and axes and axes[-1][1] == (8, 8):
+        return loop.on_rows, axes
+    if loop.formula and loop.formula[0] == "copy" and len(axes) > 1:
+        dtype = loop.formula[1]
+        across, along = (next((a for a in axes if a[1][i] == dtype.itemsize), None) for i in (0, 1))
+        if across and along and across is not along and across[1][1] and min(across[0], along[0]) > 2:
+            return turning("transpose", dtype), [
+                *[a for a in axes if a not in (across, along)],
+                along,
+                across,
+            ]
+    return loop, axes
+
+
+def _call(instruction: Instruction, loop: Loop, axes: list[Axis], tile_steps: list[int]) -> list[int]:
+    count = len(instruction.views)
     axes = axes[::-1] + [(1, (0,) * count)] * (loop.axes - len(axes))
     inner, outer = axes[: loop.axes], axes[loop.axes :]
     words = [0, loop.function, loop.data, count, len(outer), 0, 0]

@@ -16,6 +16,7 @@ from chunkdiff.compiler.lowering.instructions import (
     Code,
     Instruction,
     conversion,
+    elementwise_loop,
     formula,
     numpy_loop,
     varying,
@@ -28,28 +29,39 @@ from chunkdiff_kernels.executor.layout import MOST_OPERANDS, OFF_PATH, OUT_OF_RA
 from chunkdiff_kernels.native.vectors import VECTOR
 
 _INDEX = np.dtype(np.int64)
+_SHORT_ROW = 256  # entries, beyond which NumPy's pairwise sum is the more accurate
 # These can write their result wherever it is wanted next.
 _MOVABLE = {o.Formula, p.Elementwise, o.Contract, p.Matmul, p.Sum, p.Cast, p.Embed, p.Take, o.Spread}
 _JOINS = {p.Concatenate, o.Assemble, o.Collect}
 
 
 def lower(
-    nodes: Sequence[Node], inputs: dict[Node, View], outputs: Sequence[tuple[Node, View]], tile: int
+    nodes: Sequence[Node],
+    inputs: dict[Node, View],
+    outputs: Sequence[tuple[Node, View]],
+    tile: int,
+    across: bool,
 ) -> Code:
-    return _Lowering(nodes, inputs, outputs, tile).code
+    """With `across`, the samples of a tile lie side by side in memory; otherwise one after another."""
+    return _Lowering(nodes, inputs, outputs, tile, across).code
 
 
 class _Lowering:
     def __init__(
-        self, nodes: Sequence[Node], inputs: dict[Node, View], outputs: Sequence[tuple[Node, View]], tile: int
+        self,
+        nodes: Sequence[Node],
+        inputs: dict[Node, View],
+        outputs: Sequence[tuple[Node, View]],
+        tile: int,
+        across: bool,
     ) -> None:
         self.code = code = Code(tile)
-        self.tile, self.views = tile, dict(inputs)
+        self.tile, self.across, self.views = tile, across, dict(inputs)
         self.homes: dict[Node, View] = {}
         self.parts = _parts(nodes)
         self._find_homes(nodes, outputs)
         for node, view in inputs.items():
-            if view.strides[-1] > node.dtype.itemsize:  # turn the samples innermost
+            if across and view.strides[-1] > node.dtype.itemsize:  # turn the samples innermost
                 self.views[node] = self._copied(view, node.shape, node.dtype)
         for node in nodes:
             if node.dtype.char not in "df?bhilqBHILQ":
@@ -68,7 +80,7 @@ class _Lowering:
 
     def _find_homes(self, nodes: Sequence[Node], outputs: Sequence[tuple[Node, View]]) -> None:
         """Let nodes be computed right where they would otherwise be copied to."""
-        for node, view in outputs if self.tile == 1 else ():
+        for node, view in () if self.across else outputs:
             self._offer(node, view, self.parts.get(node, BEFORE))
         uses = count_uses(nodes, [node for node, _ in outputs])
         for node in reversed(nodes):
@@ -96,14 +108,21 @@ class _Lowering:
             node, home = node.args[0], home.reshaped(node.shape, node.args[0].shape)
         if home is None or node in self.homes or self.parts.get(node, BEFORE) != part:
             return
-        axes, kind = merged_axes((*node.shape, self.tile), [home.strides]), type(node.primitive)
+        axes = merged_axes((*node.shape, self.tile if self.across else 1), [home.strides])
+        kind = type(node.primitive)
         in_rows = not axes or axes[-1][1][0] == node.dtype.itemsize
         if in_rows and (kind in _MOVABLE or kind is p.Concatenate or (kind in _JOINS and len(axes) < 2)):
             self.homes[node] = home
 
+    def _packed(self, shape: p.Shape, dtype: np.dtype) -> View:
+        if self.across or shape[-1] == 1:
+            return packed(shape, dtype.itemsize)
+        view = packed((shape[-1], *shape[:-1]), dtype.itemsize)
+        return view.strided((*view.strides[1:], view.strides[0]))
+
     def _whole(self, node: Node) -> View:
         if node not in self.homes:
-            self.homes[node] = packed((*node.shape, self.tile), node.dtype.itemsize)
+            self.homes[node] = self._packed((*node.shape, self.tile), node.dtype)
         return self.homes[node]
 
     def _target(self, node: Node, sources: Sequence[View]) -> tuple[View, p.Shape]:
@@ -112,11 +131,11 @@ class _Lowering:
         if node in self.homes:
             return self.homes[node], shape
         shape = varying(shape, sources)
-        return packed(shape, node.dtype.itemsize), shape
+        return self._packed(shape, node.dtype), shape
 
     def _copied(self, view: View, shape: p.Shape, dtype: np.dtype) -> View:
         shape = (*shape, self.tile if view.strides[-1] else 1)
-        self.code.copy(target := packed(shape, dtype.itemsize), view, shape, dtype)
+        self.code.copy(target := self._packed(shape, dtype), view, shape, dtype)
         return target
 
     def _converted(self, node: Node, view: View, dtype: np.dtype) -> View:
@@ -165,7 +184,11 @@ class _Lowering:
         function, dtypes = node.primitive.rule.value, (*[arg.dtype for arg in node.args], node.dtype)
         padded = [source.padded(len(node.shape) + 1) for source in sources]
         may_raise = function is np.power and node.dtype.kind != "f"
-        loop = numpy_loop(function, dtypes) if isinstance(function, np.ufunc) and not may_raise else None
+        is_native, entries = (
+            isinstance(function, np.ufunc) and not may_raise,
+            math.prod(node.shape) * self.tile,
+        )
+        loop = elementwise_loop(function, dtypes, entries) if is_native else None
         if loop is None:
             return self._in_python(node, *sources)
         target, shape = self._target(node, padded)
@@ -204,6 +227,11 @@ class _Lowering:
         x = self._converted(node.args[0], x, dtype)
         target, kept = self._target(node, [x])
         shape = tuple([before[axis] if axis in primitive.axes else n for axis, n in enumerate(kept)])
+        summed = [axis for axis in primitive.axes if shape[axis] > 1]
+        is_row = len(summed) == 1 and x.strides[summed[0]] == dtype.itemsize and 0 not in shape
+        if ufunc is np.add and dtype.kind == "f" and is_row and 4 <= shape[summed[0]] <= _SHORT_ROW:
+            products.row_sums(code, target, x, shape, summed[0], dtype)
+            return target
         if ufunc.identity is None:  # a maximum does not mind its first entry twice
             code.copy(
                 target, x.strided([s * (n > 1) for s, n in zip(x.strides, kept)]), kept, dtype, is_pure=False
@@ -294,7 +322,7 @@ class _Lowering:
             return x.strided([*[stride * step for step in even[1]], *rest], stride * even[0])
         x, rows = x.strided([0] * len(index.shape) + rest), self._indices(index, rows, len(node.shape))
         target, shape = self._target(node, [x, rows])
-        shape = (*shape[:-1], self.tile)
+        shape = (*shape[:-1], self.tile)  # each sample must hear of a bad index
         scatters.by_index(self.code, "take", (target, x, rows), shape, (source.shape[0], stride), node.dtype)
         return target
 

@@ -2,15 +2,27 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
-from chunkdiff.compiler.lowering.instructions import Code, Instruction, Loop, formula, numpy_loop, varying
+from chunkdiff.compiler.lowering.instructions import (
+    IN_PASSES,
+    Code,
+    Instruction,
+    Loop,
+    formula,
+    numpy_loop,
+    varying,
+)
 from chunkdiff.compiler.lowering.views import Axis, View, array_at, constant_view, merged_axes
 from chunkdiff.primitives import Shape
-from chunkdiff_kernels.executor.products import product_loop
+from chunkdiff_kernels.executor.products import dot_loop, product_loop
+from chunkdiff_kernels.native.vectors import VECTOR
 
-_SMALL = 1 << 17  # multiplications, below which BLAS's packing does not pay
+_SMALL = 1 << 24  # multiplications, below which BLAS's packing does not pay
+_DIVISIBLE = 1 << 18  # multiplications
+_IN_CACHE = 1 << 18  # bytes
 _FEW = 1 << 12  # entries of a constant that is worth a transposed copy
 _NO_AXIS: Axis = (1, (0, 0, 0))
 
@@ -24,32 +36,66 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
     if axes and axes[-1][1][0] and not axes[-1][1][1]:
         return contract(code, out, b, a, shape, axis, dtype)
     _, (a_step, b_step, out_step) = axes[-1] if axes else _NO_AXIS
-    if a_step and dtype.kind == "f" and (depth < 4 or a_step == b_step == dtype.itemsize):
+    size = dtype.itemsize
+    if dtype.kind == "f" and a.strides[axis] == b.strides[axis] == size and _suits_dots(axes, depth):
+        if not a_step and (turned := _turned(b, shape, axis, dtype)) is not None:
+            return contract(code, out, a, turned, shape, axis, dtype)
+        loop = _own_loop(dot_loop, dtype)._replace(cost=2 + depth * size / 200)
+        return code.add(Instruction(loop, others, (a, b, out), (2,), True, (depth,)))
+    if a_step and dtype.kind == "f" and (depth < 4 or a_step == b_step == size):
         code.fill(out, 0, others, dtype)  # the operands go side by side, as the samples of a batch do
         return code.add(Instruction(formula("multiply_add", dtype), shape, (out, a, b, out), is_pure=False))
-    if not a_step and abs(b_step) > dtype.itemsize and (turned := _turned(b, shape, axis, dtype)) is not None:
+    if not a_step and abs(b_step) > size and (turned := _turned(b, shape, axis, dtype)) is not None:
         return contract(code, out, a, turned, shape, axis, dtype)
     columns = axes.pop() if axes and not a_step else _NO_AXIS
     rows = max([each for each in axes if not each[1][1]], default=_NO_AXIS)
     if rows is not _NO_AXIS:
         axes.remove(rows)
     work = rows[0] * depth * columns[0]
-    in_rows = columns is _NO_AXIS or b_step == out_step == dtype.itemsize
-    is_thin = rows[0] == 1 or columns[0] < 4
-    if dtype.kind == "f" and in_rows and work <= (256 if is_thin else _SMALL):
-        loop = _own_loop(dtype)
+    in_rows = columns is _NO_AXIS or b_step == out_step == size
+    if dtype.kind == "f" and in_rows and work <= _SMALL and (rows[0] > 1 or work * size <= _IN_CACHE):
+        loop = _own_loop(product_loop, dtype)
     else:
         loop = numpy_loop(np.matmul, (dtype,) * 3)  # type: ignore[assignment]
         code.calls_blas = True
-    views = [view.strided([steps[i] for _, steps in axes]) for i, view in enumerate((a, b, out))]
     steps = (rows[1][0], a.strides[axis], b.strides[axis], columns[1][1], rows[1][2], columns[1][2])
-    loop, sizes = loop._replace(cost=10 + work / 16), (rows[0], depth, columns[0])
-    return code.add(Instruction(loop, tuple([n for n, _ in axes]), views, (2,), False, sizes, steps))
+    is_own, height = loop.owner is not None, rows[0]
+    if (
+        is_own
+        and not axes
+        and code.part != IN_PASSES
+        and work > _DIVISIBLE
+        and height >= 32
+        and not height % 16
+    ):
+        axes, height = (
+            [(height // 16, tuple([16 * step for step in rows[1]]))],
+            16,
+        )  # so that threads can share
+    views = [view.strided([steps[i] for _, steps in axes]) for i, view in enumerate((a, b, out))]
+    lanes = columns[0] + -columns[0] % (VECTOR // size)
+    loop = loop._replace(cost=10 + max(height, 3) * depth * lanes * size / (7 * VECTOR))
+    sizes = (height, depth, columns[0])
+    return code.add(Instruction(loop, tuple([n for n, _ in axes]), views, (2,), is_own, sizes, steps))
+
+
+def _suits_dots(axes: list[Axis], depth: int) -> bool:
+    """Whether no row of one operand meets many of the other, as in a product of matrices."""
+    if depth < 4 or math.prod([length for length, _ in axes]) < 2:
+        return depth >= 4 and depth <= 256
+    return min([math.prod([n for n, steps in axes if not steps[i]]) for i in (0, 1)]) < 4
+
+
+def row_sums(code: Code, out: View, x: View, shape: Shape, axis: int, dtype: np.dtype) -> None:
+    """Short contiguous rows, whose sums are their products with ones."""
+    ones = constant_view(np.ones(shape[axis], dtype))
+    ones = ones.strided([dtype.itemsize * (i == axis) for i in range(len(shape))])
+    contract(code, out, ones, x, shape, axis, dtype)
 
 
 @functools.cache
-def _own_loop(dtype: np.dtype) -> Loop:
-    return Loop(product_loop(dtype).address, axes=1)
+def _own_loop(make: Any, dtype: np.dtype) -> Loop:
+    return Loop(make(dtype).address, axes=1, owner=make(dtype))
 
 
 def _turned(view: View, shape: Shape, axis: int, dtype: np.dtype) -> View | None:

@@ -60,8 +60,11 @@ def assemble(code: Code, flat: View, size: int, parts: Sequence[tuple[Place, Vie
     copied = next((count for count in (1, len(parts)) if fills(places[:count], size)), 0)
     if not copied:
         code.fill(flat, 0, (size, code.tile), dtype)
-    for i, (place, source) in enumerate(parts):
-        shape, even = (*place.shape, code.tile), _even_steps(place)
+    evens = [_even_steps(place) for place in places]
+    # In the order of their columns, neighbouring copies become one.
+    for i in [*sorted(range(copied), key=lambda i: evens[i] or ()), *range(copied, len(parts))]:
+        (place, source), even = parts[i], evens[i]
+        shape = (*place.shape, code.tile)
         offset, steps = even or (place.offset, place.strides)
         target = flat.strided([*[unit * step for step in steps], sample_stride], unit * offset)
         if even is None:

@@ -9,7 +9,9 @@ from chunkdiff.compiler.lowering.instructions import Instruction
 from chunkdiff.compiler.lowering.views import Buffer, View
 
 _TALL = 1 << 12  # entries, from which tiles pay
-_TILE = 1 << 10  # entries
+_TILE = 1 << 9  # entries
+_ALL_TILES = 1 << 13  # entries in the tiles of all instructions, if there are few
+_HEAVY = 3_000  # ns
 _FEWEST_ROWS = 16
 
 
@@ -34,6 +36,9 @@ def row_axis(instruction: Instruction) -> int:
 
 def _rows(instruction: Instruction) -> int:
     """The rows that an instruction could be tiled over, or 0."""
+    if instruction.sizes and instruction.is_pure:  # a product, which only threads gain from
+        is_heavy = instruction.cost() > _HEAVY and max(instruction.shape, default=1) > 1
+        return instruction.shape[row_axis(instruction)] if is_heavy else 0
     if not instruction.is_pure or math.prod(instruction.shape) < _TALL:
         return 0
     rows = instruction.shape[row_axis(instruction)]
@@ -42,15 +47,17 @@ def _rows(instruction: Instruction) -> int:
 
 def stays_in_row(view: View, instruction: Instruction) -> bool:
     """Whether row i of the instruction touches only the i-th of as many equal parts of the buffer."""
+    if instruction.sizes:
+        return False
     axis = row_axis(instruction)
     stride, rest = view.strides[axis], zip(instruction.shape[axis + 1 :], view.strides[axis + 1 :])
     reach = sum((length - 1) * max(step, 0) for length, step in rest)
     return stride * instruction.shape[axis] == view.buffer.size and view.offset + reach < stride
 
 
-def in_stages(instructions: Sequence[Instruction]) -> list[Stage]:
+def in_stages(instructions: Sequence[Instruction], may_tile: bool = True) -> list[Stage]:
     """In each round the untiled instructions run first, then those of each height."""
-    heights = [_rows(each) for each in instructions]
+    heights = [_rows(each) if may_tile else 0 for each in instructions]
     if not any(heights):
         return [Stage(list(instructions))] if instructions else []
     groups: dict[tuple[int, int], list[Instruction]] = collections.defaultdict(list)
@@ -73,6 +80,7 @@ def in_stages(instructions: Sequence[Instruction]) -> list[Stage]:
 
 def _tiled(instructions: list[Instruction], rows: int) -> Stage:
     width = min(math.prod(each.shape) for each in instructions) // rows
-    tiles = -(-rows // max(_TILE // width, 1))
+    tiles = -(-rows // max(max(_TILE, _ALL_TILES // len(instructions)) // width, 1))
+    tiles = max(tiles, min(rows, 16, int(sum(each.cost() for each in instructions) // _HEAVY) * 2))
     tile = -(-rows // tiles)
     return Stage(instructions, rows, min(rows, tile + -tile % 8 if tile > 64 else tile), in_rows=True)

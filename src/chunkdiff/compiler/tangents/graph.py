@@ -143,5 +143,7 @@ class Graph:
         self.recording.guards.append(self.recording.node(Suspect(test), args, (), args[0].dtype))
 
     def require_below(self, node: Node, bound: float = math.inf) -> None:
+        while type(node.primitive) in (Reshape, Transpose, Broadcast):
+            node = node.args[0]
         if node.constant is None or not np.abs(compact(node.constant)).max(initial=0) < bound:
             self.suspect("exceeds", node, self.number(bound, node.dtype))
