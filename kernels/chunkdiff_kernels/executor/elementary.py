@@ -13,6 +13,7 @@ from chunkdiff_kernels.native.vectors import (
     VECTOR,
     any_lane,
     choose,
+    doubled,
     filled,
     first_lanes,
     fused,
@@ -27,6 +28,7 @@ from chunkdiff_kernels.native.vectors import (
 
 FUNCTION: Any = None
 LIMIT: Any = None
+_GROUP = 4 * VECTOR
 
 
 def _parts(digits: str, count: int) -> tuple[float, ...]:
@@ -123,13 +125,13 @@ FASTER = (np.sin, np.cos) if VECTOR == 64 else tuple(FUNCTIONS)  # NumPy has AVX
 
 def _apply(pointers: int, sizes: int, steps: int, numpy_loop: int) -> None:
     """Laid out as in `formulas`, but with the result last. Rows are contiguous."""
-    count, like, pair = words(sizes)[0], zeros(np.float64), stack(2)
-    end = 8 * count & -VECTOR
+    count, like, pair = words(sizes)[0], doubled(doubled(zeros(np.float64))), stack(2)
+    end = 8 * count & -_GROUP
     mask = first_lanes(count - end // 8, like)
     for row in range(words(sizes)[1]):
         x, out = words(pointers)[0] + row * words(steps)[2], words(pointers)[1] + row * words(steps)[3]
         beyond = like != 0
-        for i in range(0, end, VECTOR):
+        for i in range(0, end, _GROUP):
             entries = load(x + i, like)
             store(out + i, FUNCTION(entries))
             beyond = beyond | (abs(entries) > LIMIT)

@@ -10,16 +10,19 @@ from chunkdiff_kernels.native.chain import gated, scaled
 from chunkdiff_kernels.native.jit import LOOP, callback
 from chunkdiff_kernels.native.lanes import mix_rows, scale_row
 from chunkdiff_kernels.native.memory import at, words
+from chunkdiff_kernels.native.vectors import first_lanes, load_some, store, zeros
 
 # An operation is its code and the references out, a, x, b, y. A code of 8 or more is the bytes in
 # the rows of a x + b y; a negative one, those of a x.
 OPERATION_WORDS = 6
 MIX, MULTIPLY_TWICE, DIVIDE, SCALE, GATE = range(5)
+PADDED = 1 << 20  # plus the entries in a x + b y, whose result has room for a whole vector
 
 REAL: Any = None
 
 
 def _run(bases: int, sizes: int, table: int, data: int) -> None:
+    like = zeros(REAL)
     for i in range(words(sizes)[0]):
         operation = words(table + 8 * OPERATION_WORDS * i)
         code, out, x = operation[0], resolve(bases, operation[1]), resolve(bases, operation[3])
@@ -27,6 +30,9 @@ def _run(bases: int, sizes: int, table: int, data: int) -> None:
         y = resolve(bases, operation[5])
         if code == MIX:
             at(out, REAL)[0] = a * at(x, REAL)[0] + b * at(y, REAL)[0]
+        elif code > PADDED:  # a load must wait long for a masked store, so this one is whole
+            mask = first_lanes(code - PADDED, like)
+            store(out, a * load_some(x, mask, like) + b * load_some(y, mask, like))
         elif code > GATE:
             mix_rows(out, a, x, b, y, code, REAL)
         elif code == MULTIPLY_TWICE:

@@ -30,30 +30,51 @@ def _turn(typing: Any, out: Any, out_row: Any, sources: Any, count: Any, length:
         table = [emit.plain_load(builder, builder.add(sources, word(8 * i)), word) for i in range(2 * SIDE)]
         columns = emit.mask_of(builder, count, vector)
 
+        def places(number: Any) -> list[Any]:
+            return [builder.add(p, builder.mul(number, step)) for p, step in zip(table[::2], table[1::2])]
+
+        def target(number: Any, i: int) -> Any:
+            return builder.add(
+                out, builder.mul(builder.add(builder.mul(number, word(SIDE)), word(i)), out_row)
+            )
+
         def square(number: Any, rest: Any) -> None:
-            places = [builder.add(p, builder.mul(number, step)) for p, step in zip(table[::2], table[1::2])]
-            mask = None if rest is None else emit.mask_of(builder, rest, vector)
-            rows = [
-                emit.plain_load(builder, p, vector)
-                if mask is None
-                else emit.masked_load(builder, p, mask, vector)
-                for p in places
-            ]
+            mask = emit.mask_of(builder, rest or word(SIDE), vector)
+            rows = [emit.masked_load(builder, p, mask, vector) for p in places(number)]
             for i, row in enumerate(_transposed(builder, rows)):
-                place = builder.add(
-                    out, builder.mul(builder.add(builder.mul(number, word(SIDE)), word(i)), out_row)
-                )
-                is_there = cgutils.true_bit if rest is None else builder.icmp_signed("<", word(i), rest)
-                with builder.if_then(is_there):
-                    emit.masked_store(builder, place, columns, row)
+                with builder.if_then(builder.icmp_signed("<", word(i), rest or word(SIDE))):
+                    emit.masked_store(builder, target(number, i), columns, row)
 
         squares, rest = builder.udiv(length, word(SIDE)), builder.urem(length, word(SIDE))
+        size = context.get_abi_sizeof(vector.element)
+        is_packed = builder.icmp_signed("==", out_row, builder.mul(count, word(size)))
+        general, done = builder.append_basic_block(), builder.append_basic_block()
+        switch = builder.switch(builder.select(is_packed, count, word(0)), general)
+        for few in range(2, SIDE):  # rows that follow one another are written as whole vectors
+            switch.add_case(word(few), case := builder.append_basic_block())
+            builder.position_at_end(case)
+            with cgutils.for_range(builder, squares) as loop:
+                rows = [emit.plain_load(builder, p, vector) for p in places(loop.index)[:few]]
+                emit.plain_store(builder, target(loop.index, 0), _woven(builder, rows))
+            builder.branch(done)
+        builder.position_at_end(general)
         with cgutils.for_range(builder, squares) as loop:
             square(loop.index, None)
+        builder.branch(done)
+        builder.position_at_end(done)
         with builder.if_then(cgutils.is_not_null(builder, rest)):
             square(squares, rest)
 
     return types.void(*[types.int64] * 5, real), generate
+
+
+def _woven(builder: Any, rows: list[Any]) -> Any:
+    """One long vector: the first entry of each row, then the second, and so on."""
+    order = [row * SIDE + lane for lane in range(SIDE) for row in range(len(rows))]
+    rows = rows + rows[:1] * (SIDE - len(rows))
+    while len(rows) > 2:
+        rows = [emit.shuffled(builder, a, b, range(2 * a.type.count)) for a, b in zip(rows[::2], rows[1::2])]
+    return emit.shuffled(builder, rows[0], rows[1], order)
 
 
 def _transposed(builder: Any, rows: list[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""LLVM's vector instructions, for the intrinsics that are built from them."""
+"""LLVM's instructions, for the intrinsics that are built from them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,6 +18,13 @@ def _suffix(kind: Any) -> str:
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def pointer_to(builder: Any, address: Any, kind: Any) -> Any:
+    # Code generation rewrites such pointers as offsets from null, and numba then optimises that code again
+    # for its disk cache. Without this attribute, which llvmlite does not know, LLVM deletes their uses.
+    set.add(builder.function.attributes, "null_pointer_is_valid")
+    return builder.inttoptr(address, kind)
 
 
 def llvm_function(builder: Any, name: str, *args: Any) -> Any:
@@ -45,22 +52,22 @@ def mask_of(builder: Any, count: Any, vector: Any) -> Any:
 
 
 def plain_load(builder: Any, address: Any, kind: Any) -> Any:
-    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
+    return builder.load(pointer_to(builder, address, kind.as_pointer()), align=1)
 
 
 def plain_store(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+    builder.store(value, pointer_to(builder, address, value.type.as_pointer()), align=1)
 
 
 def masked_load(builder: Any, address: Any, mask: Any, vector: Any) -> Any:
-    pointer = builder.inttoptr(address, vector.as_pointer())
+    pointer = pointer_to(builder, address, vector.as_pointer())
     return _call(
         builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, pointer, _INT(1), mask, vector(None)
     )
 
 
 def masked_store(builder: Any, address: Any, mask: Any, value: Any) -> None:
-    pointer = builder.inttoptr(address, value.type.as_pointer())
+    pointer = pointer_to(builder, address, value.type.as_pointer())
     _call(
         builder, f"llvm.masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT(1), mask
     )

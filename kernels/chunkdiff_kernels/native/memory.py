@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from chunkdiff_kernels.native.emit import pointer_to
 from chunkdiff_kernels.native.jit import inlined, intrinsic
 
 OBJECT_HEAD = object.__basicsize__
@@ -29,7 +30,7 @@ def at(typing: Any, address: Any, kind: Any) -> Any:
     pointer = types.CPointer(kind.instance_type)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(pointer))
+        return pointer_to(builder, args[0], context.get_value_type(pointer))
 
     return pointer(types.int64, kind), generate
 
@@ -50,7 +51,7 @@ def call(typing: Any, function: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.FunctionType(ir.VoidType(), [WORD] * 4).as_pointer()
-        builder.call(builder.inttoptr(args[0], pointer), args[1:])
+        builder.call(pointer_to(builder, args[0], pointer), args[1:])
 
     return types.void(*[types.int64] * 5), generate
 
@@ -60,7 +61,7 @@ def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
     """Atomically add to the word at `address`, and return what it held."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", builder.inttoptr(args[0], WORD.as_pointer()), args[1], "seq_cst")
+        return builder.atomic_rmw("add", pointer_to(builder, args[0], WORD.as_pointer()), args[1], "seq_cst")
 
     return types.int64(types.int64, types.int64), generate
 
@@ -70,7 +71,7 @@ def exchange(typing: Any, address: Any, word: Any) -> Any:
     """Atomically replace the word at `address`, and return what it held."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("xchg", builder.inttoptr(args[0], WORD.as_pointer()), args[1], "seq_cst")
+        return builder.atomic_rmw("xchg", pointer_to(builder, args[0], WORD.as_pointer()), args[1], "seq_cst")
 
     return types.int64(types.int64, types.int64), generate
 
@@ -80,7 +81,7 @@ def fetch(typing: Any, address: Any) -> Any:
     """Atomically read the word at `address`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(builder.inttoptr(args[0], WORD.as_pointer()), "seq_cst", 8)
+        return builder.load_atomic(pointer_to(builder, args[0], WORD.as_pointer()), "seq_cst", 8)
 
     return types.int64(types.int64), generate
 
@@ -90,7 +91,7 @@ def clear(typing: Any, address: Any, size: Any) -> Any:
     """Set `size` bytes to zero."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.memset(builder, builder.inttoptr(args[0], cgutils.voidptr_t), args[1], 0)
+        cgutils.memset(builder, pointer_to(builder, args[0], cgutils.voidptr_t), args[1], 0)
 
     return types.void(types.int64, types.int64), generate
 

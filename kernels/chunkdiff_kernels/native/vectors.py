@@ -95,6 +95,13 @@ def zeros(typing: Any, real: Any) -> Any:
 
 
 @intrinsic
+def doubled(typing: Any, like: Any) -> Any:
+    """Zeros twice as long as `like`. LLVM interleaves the halves, which hides the latency of each step."""
+    vector = Vector(like.element, 2 * like.count)
+    return vector(like), lambda context, builder, signature, args: context.get_value_type(vector)(None)
+
+
+@intrinsic
 def filled(typing: Any, number: Any, like: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _converted(context, builder, args[0], number, like)

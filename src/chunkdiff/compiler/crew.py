@@ -44,7 +44,6 @@ class Crew:
     def board(self, threads: int) -> int:
         """The board, with enough helpers at it. The caller holds `turn`."""
         while len(self._helpers) + 1 < threads:
-            serve.compile("int64, int64, int64")  # here, since a fork may come while a helper starts
             args = (self._address, len(self._helpers) + 1, int(self._board[B.POSTINGS]))
             helper = threading.Thread(target=serve, args=args, name="chunkdiff", daemon=True)
             helper.start()

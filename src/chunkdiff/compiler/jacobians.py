@@ -23,10 +23,11 @@ from chunkdiff.operators.problem import Outcome, Problem
 from chunkdiff.operators.reverse import gradient_function, taped
 from chunkdiff.primitives import Concatenate, Matmul, Take, Value
 from chunkdiff_kernels.executor.moves import NOWHERE
+from chunkdiff_kernels.native.vectors import VECTOR
 
 _IN_CACHE = 1 << 14  # entries of the largest tangent
 _AT_MOST = 1 << 22
-_FEWEST_LANES = 16
+_FEWEST_LANES = VECTOR // 2
 _WORTH_SHARING = 1 << 18  # multiplications in the largest product
 
 

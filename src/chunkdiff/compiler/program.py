@@ -12,13 +12,13 @@ from chunkdiff.captures import Snapshot
 from chunkdiff.compiler.crew import CORES, CREW, blas_threads
 from chunkdiff.compiler.lowering import encode, placement, schedule
 from chunkdiff.compiler.lowering.instructions import Code, Instruction, formula
+from chunkdiff.compiler.lowering.loading import loaded_executor
 from chunkdiff.compiler.lowering.lower import lower
 from chunkdiff.compiler.lowering.views import Buffer, View, constant_view, packed
 from chunkdiff.modes.recording import Node
 from chunkdiff.operators.jobs import progress_bar
 from chunkdiff.operators.options import Options
 from chunkdiff_kernels.executor import layout as L
-from chunkdiff_kernels.executor.run import executor
 from chunkdiff_kernels.native.memory import data_address
 
 _WORTH_A_THREAD = 4_000  # ns of work
@@ -63,6 +63,7 @@ class Program:
         """`tile` is 0 unless the program is for batches. With `across`, inner loops run across samples."""
         self.tile, self.limit, self.hits = tile, threads, 0
         self._kept: list[Any] = [snapshot]
+        self._execute = loaded_executor()
         most = min(threads or CORES, CORES)
         inputs, outputs, sample_steps = _outer_views(graph, tile)
         code = lower(graph.nodes, inputs, outputs, max(tile, 1), across)
@@ -113,7 +114,6 @@ class Program:
         self.is_plain = (
             not tile and self.threads == 1 and self.cost < _LONG and not (threads and code.calls_blas)
         )
-        self._execute = executor()
 
     def _keep(self, words: Any) -> int:
         self._kept.append(array := np.asarray(words, np.int64))

@@ -1,10 +1,12 @@
 """One path through a function, for one operator: record it, and run it again on new arguments."""
 
+import contextlib
 import dataclasses
 import functools
+import gc
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,20 @@ _SHORT = 100  # ns for an instruction, below which its overhead is worth sharing
 Arrays = tuple[np.ndarray, ...]
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nodes are many and all stay alive, so collections would only take time, and often most of it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Record:
+    @_collector_paused()
     def __init__(
         self,
         operator: Operator,

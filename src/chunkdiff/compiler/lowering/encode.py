@@ -7,6 +7,7 @@ from chunkdiff.compiler.lowering.schedule import Stage, row_axis
 from chunkdiff.compiler.lowering.views import Axis, Buffer, View, merged_axes
 from chunkdiff_kernels.executor import layout, scalars
 from chunkdiff_kernels.native.memory import data_address
+from chunkdiff_kernels.native.vectors import VECTOR
 
 _NUMBERS = {dtype: np.array([1, -1], dtype) for dtype in map(np.dtype, "df")}
 _ONE, _MINUS_ONE = -1, -2
@@ -66,7 +67,9 @@ def _nest(instruction: Instruction, shape: tuple[int, ...]) -> list[Axis]:
     axes = merged_axes(shape, strides, leader)
     for place in range(1, min(instruction.loop.axes, len(axes) - 1) + 1):
         longest = max(axes[:-place], key=lambda axis: axis[0])
-        if axes[-place][0] < 4 and longest[0] >= 4 * axes[-place][0]:  # a very short loop is all overhead
+        if (
+            axes[-place][0] < (4 if place == 1 else 12) and longest[0] >= 4 * axes[-place][0]
+        ):  # a very short loop is all overhead
             axes.remove(longest)
             axes.insert(len(axes) + 1 - place, longest)
     return axes
@@ -123,7 +126,11 @@ def _as_scalar(instruction: Instruction, axes: list[Axis]) -> list[int] | None:
         ):
             return None
         if code == scalars.MIX and strides[y] == size:
-            code = length * size
+            target = instruction.views[0]
+            is_own = (
+                target.buffer.base in (layout.SHARED, layout.PRIVATE) and target.buffer.size == length * size
+            )
+            code = scalars.PADDED + length if is_own and 8 < length * size <= VECTOR else length * size
         elif name in ("copy", "multiply"):
             code = -length * size
         else:

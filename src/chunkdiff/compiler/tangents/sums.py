@@ -62,6 +62,7 @@ def _summed(forms: Forms, term: Term, factor: Node | None, length: int, axis: in
         return (columns, block), (number * count, node)
     if node is not None and varies(node, axis):
         scaled_block = size(joint_shape((*node.shape, 1), block.shape))
+        scaled_block *= forms.count // forms.lanes if columns is forms.dense_columns else 1  # in each pass
         if factor is None or size(joint_shape(node.shape, factor.shape)) < scaled_block:
             factor = graph.times(factor, node)
         else:
