@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench import models
+from bench import models, more_models
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +152,45 @@ CORE = named(
     ),
 )
 
-SETS = {"core": CORE}
+FRESH = named(
+    Workload("GRU 8 steps of 8 to 16", more_models.gru_sequence, normal(8, 8), parameters((48, 8), (48, 16))),
+    Workload("gravity, 24 bodies", more_models.gravity, normal(24, 3), (1 + normal(24) ** 2,)),
+    Workload("robot arm, 7 joints", more_models.robot_arm, normal(7), (normal(7, 3, 4, 4) / 3,)),
+    Workload("mixture 2,000x12", more_models.mixture_log_densities, normal(12) / 2, (normal(2_000),)),
+    Workload(
+        "reprojection 500x9",
+        more_models.reprojection,
+        np.array([0.1, -0.2, 0.3, 0.5, 0.2, 9, 500, 0.01, 0.001]),
+        (normal(500, 3),),
+    ),
+)
+
+BROAD = named(
+    Workload("kinetics 6", more_models.kinetics, 1 + normal(6) ** 2, tags=("scalar",)),
+    Workload("rigid body 10", more_models.rigid_body, normal(10), tags=("scalar",)),
+    Workload("oscillators 64", more_models.oscillators, normal(64), parameters((64, 64))),
+    Workload("power flow, 57 buses", more_models.power_flow, normal(114), parameters((57, 57), (57, 57))),
+    Workload("upwind Burgers 500", more_models.upwind_burgers, normal(500)),
+    Workload(
+        "graph convolution 20x6",
+        more_models.graph_convolution,
+        normal(20, 6),
+        parameters((20, 20), (6, 12), (12, 4)),
+    ),
+    Workload(
+        "yield curve 360x6",
+        more_models.yield_curve,
+        np.array([4, -2, 1, 2, 1.5, 9.0]),
+        (np.arange(1, 361) / 12,),
+    ),
+    Workload("coupling flow 24", more_models.coupling_flow, normal(24), parameters((4, 48, 12), (4, 24, 48))),
+    Workload("epidemic, 16 groups", more_models.epidemic, 1 + normal(64) ** 2, (normal(16, 16) ** 2,)),
+    Workload(
+        "gated layer 6x48", more_models.gated_layer, normal(6, 48), parameters((48, 96), (48, 96), (96, 48))
+    ),
+)
+
+SETS = {"core": CORE, "fresh": FRESH, "broad": BROAD}
 
 # Those whose Jacobians are small enough to take ten thousand at a time.
 SMALL = [

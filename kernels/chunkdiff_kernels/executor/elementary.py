@@ -118,7 +118,7 @@ def _tanh(x: Any) -> Any:
 
 
 # Each with the size of argument beyond which NumPy's own loop takes over.
-FUNCTIONS = {np.sin: (_sin, 2.0**20), np.cos: (_cos, 2.0**20)}
+FUNCTIONS: dict[Any, tuple[Any, float]] = {np.sin: (_sin, 2.0**20), np.cos: (_cos, 2.0**20)}
 FUNCTIONS |= {np.exp: (_exp, math.inf), np.cosh: (_cosh, math.inf), np.tanh: (_tanh, math.inf)}
 FASTER = (np.sin, np.cos) if VECTOR == 64 else tuple(FUNCTIONS)  # NumPy has AVX-512 loops for the others
 

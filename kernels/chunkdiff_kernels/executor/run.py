@@ -137,7 +137,7 @@ def _share_out(scratch: int, stage: int, threads: int, board: int) -> None:
         B.withdraw(board)
 
 
-def _execute(program: int, arguments: Any, results: Any, scratch: int, board: int) -> int:
+def _execute(program: int, arguments: Any, results: Any, scratch: int, board: int) -> Any:
     """Run a program on two tuples, and return its status; 0 means done.
 
     A batch's last result takes the status of each sample. With `board` 0 no other thread helps.
@@ -156,7 +156,7 @@ def _execute(program: int, arguments: Any, results: Any, scratch: int, board: in
         words(first)[count + i] = array_data(tuple_item(outputs, i))
     words(bases)[L.FLAGS] = array_data(last) if batched else scratch + 8 * L.STATUS
     control[L.STATUS], control[L.PROGRAM], control[L.SAMPLES] = 0, program, samples
-    thread = 0 if header[L.KEEPS_GIL] else release_gil()
+    thread: Any = 0 if header[L.KEEPS_GIL] else release_gil()
     for number in range(1 if batched else header[L.STAGES + 1]):
         stage = 0 if batched else header[L.STAGES] + 8 * L.STAGE_WORDS * number
         _share_out(scratch, stage, header[L.SAMPLE_THREADS] if batched else words(stage)[L.THREADS], board)

@@ -14,6 +14,7 @@ from numba import extending
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 intrinsic: Any = extending.intrinsic  # its declared type hides the arguments that callers pass
+SETTINGS: Any = numba.config  # its attributes are made at run time
 
 LOOP = "void(int64, int64, int64, int64)"  # the signature of a ufunc's inner loop
 
@@ -52,9 +53,8 @@ def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
 def kernel(template: Callable[..., Any], name: str = "", nogil: bool = True, **constants: Any) -> Any:
     """A function that Python calls; it is compiled, or loaded from disk, on first use."""
     function = variant(template, name or template.__name__, **constants)
-    return _cached(
-        lambda cache: numba.njit(cache=cache, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS), function
-    )
+    options = _OPTIONS | {"nogil": nogil, "no_cfunc_wrapper": True}
+    return _cached(lambda cache: numba.njit(cache=cache, **options), function)
 
 
 def callback(template: Callable[..., Any], name: str, signature: str, **constants: Any) -> Any:

@@ -148,7 +148,7 @@ def array_data(obj: int) -> int:
 
 
 @inlined
-def array_ndim(obj: int) -> int:
+def array_ndim(obj: int) -> Any:
     return np.int64(at(obj + OBJECT_HEAD + 8 * _NDIM, np.int32)[0])
 
 
@@ -168,7 +168,7 @@ def array_dtype(obj: int) -> int:
 
 
 @inlined
-def array_flags(obj: int) -> int:
+def array_flags(obj: int) -> Any:
     return np.int64(at(obj + OBJECT_HEAD + 8 * _FLAGS, np.int32)[0])
 
 

@@ -8,7 +8,7 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -22,9 +22,9 @@ from chunkdiff_kernels.native.emit import (
     shuffled,
     splat,
 )
-from chunkdiff_kernels.native.jit import intrinsic
+from chunkdiff_kernels.native.jit import SETTINGS, intrinsic
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if SETTINGS.CPU_FEATURES is None else SETTINGS.CPU_FEATURES
 VECTOR = 64 if "+avx512f" in _FEATURES else 32  # bytes; numba's cache is keyed on the same features
 
 

@@ -8,15 +8,15 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-import numba
 import numpy as np
 
 from chunkdiff.operators.jobs import blas
 from chunkdiff_kernels.executor import board as B
 from chunkdiff_kernels.executor.run import serve
+from chunkdiff_kernels.native.jit import SETTINGS
 from chunkdiff_kernels.native.memory import data_address
 
-CORES: int = numba.config.NUMBA_NUM_THREADS
+CORES: int = SETTINGS.NUMBA_NUM_THREADS
 """Those that this process may use, unless NUMBA_NUM_THREADS says otherwise."""
 
 _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))

@@ -85,8 +85,8 @@ class Program:
         self.cost, self.calls_blas = sum(costs), code.calls_blas
         self.threads = most if tile else max(shares, default=1)
         self.instruction_count = sum(len(stage.instructions) for stage in stages)
-        rows = [each.rows() for stage in stages for each in stage.instructions] if tile == 1 else []
-        self.short_rows = sum(count for count, length in rows if length < 8) / (sum(n for n, _ in rows) or 1)
+        runs = [each.rows() for stage in stages for each in stage.instructions] if tile == 1 else []
+        self.short_rows = sum(count for count, length in runs if length < 8) / (sum(n for n, _ in runs) or 1)
         self.private_bytes, self.has_passes = private, bool(passes)
         rows = []
         for stage, share in zip(stages, shares):
@@ -166,7 +166,7 @@ class Program:
             self.other_change,
         )
         empty, take, put_back = np.empty, _SPARE_SCRATCH.pop, _SPARE_SCRATCH.append
-        shape, dtype = shapes[0] if shapes else (None, None)
+        shape, dtype = shapes[0] if shapes else ((), np.dtype(float))
         is_plain = self.is_plain and size < _MOST_KEPT
 
         def run(leaves: tuple[Any, ...]) -> Any:

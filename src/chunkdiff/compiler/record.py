@@ -127,7 +127,7 @@ class Record:
                 None
                 if spec.is_leaf()
                 else tuple
-                if spec == optree.tree_structure(tuple(parts))
+                if spec.type is tuple and spec.num_nodes == len(parts) + 1
                 else spec.unflatten
             )
         getters = [(lambda arrays, i=part: arrays[i]) if type(part) is int else part for part in parts]

@@ -26,7 +26,9 @@ def call_gufunc(code: Code, gufunc: Any, operands: Sequence[Operand], samples: i
         return False
     cores = [re.findall(r"\w+", group) for group in re.findall(r"\((.*?)\)", gufunc.signature)]
     sizes: dict[str, int] = {}
-    steps, views, outer = [], [], ()
+    steps: list[int] = []
+    outer: tuple[int, ...] = ()
+    views = []
     for (node, view), names in zip(operands, cores, strict=True):
         split = len(node.shape) - len(names)
         sizes.update(zip(names, node.shape[split:]))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkdiff.compiler.lowering.views import Buffer, View, constant_view, merged_axes
+from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Buffer, View, constant_view, merged_axes
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor import layout
 from chunkdiff_kernels.executor.elementary import FASTER, elementary_loop
@@ -111,11 +111,15 @@ class Code:
         return View(self._status, 0, (0,) * (rank - 1) + (int(self.tile > 1),))
 
     def add(self, instruction: Instruction) -> None:
+        for view in instruction.views if BOUNDSCHECK else ():
+            view.check_bounds(instruction.shape)
         if 0 not in instruction.shape:
             self.parts[self.part].append(instruction)
 
     def copy(self, target: View, source: View, shape: Shape, dtype: np.dtype, is_pure: bool = True) -> None:
         source = source.padded(len(shape))
+        for view in (target, source) if BOUNDSCHECK else ():
+            view.check_bounds(shape)
         if source != target and not (is_pure and self._interleaved(target, source, shape, dtype)):
             self.add(Instruction(conversion(dtype, dtype), shape, (target, source), is_pure=is_pure))
 

@@ -15,7 +15,7 @@ from chunkdiff.compiler.lowering.instructions import (
     numpy_loop,
     varying,
 )
-from chunkdiff.compiler.lowering.views import Axis, View, array_at, constant_view, merged_axes
+from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Axis, View, array_at, constant_view, merged_axes
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.products import dot_loop, product_loop
 from chunkdiff_kernels.native.vectors import VECTOR
@@ -32,6 +32,8 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
     depth, others = shape[axis], (*shape[:axis], 1, *shape[axis + 1 :])
     if 0 in shape:
         return code.fill(out, 0, others, dtype)
+    for view in (out, a, b) if BOUNDSCHECK else ():
+        view.check_bounds(shape)
     axes = merged_axes(others, [a.strides, b.strides, out.strides], 2)
     if axes and axes[-1][1][0] and not axes[-1][1][1]:
         return contract(code, out, b, a, shape, axis, dtype)

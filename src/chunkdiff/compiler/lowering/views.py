@@ -13,7 +13,10 @@ import numpy as np
 
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.layout import ABSOLUTE
+from chunkdiff_kernels.native.jit import SETTINGS
 from chunkdiff_kernels.native.memory import data_address
+
+BOUNDSCHECK = bool(SETTINGS.BOUNDSCHECK)
 
 
 @dataclass(slots=True, eq=False)
@@ -41,6 +44,18 @@ class View(NamedTuple):
 
     def strided(self, strides: Sequence[int], shift: int = 0) -> "View":
         return View(self.buffer, self.offset + shift, tuple(strides), self.step)
+
+    def check_bounds(self, shape: Shape) -> None:
+        """numba cannot check raw addresses, so NUMBA_BOUNDSCHECK has each instruction checked with this."""
+        buffer, spans = self.buffer, [stride * (length - 1) for stride, length in zip(self.strides, shape)]
+        if 0 in shape or not (buffer.size or buffer.array is not None):
+            return
+        ends = (0, buffer.size) if buffer.array is None else np.lib.array_utils.byte_bounds(buffer.array)
+        low, high = (
+            buffer.offset + self.offset + sum(map(end, spans, [0] * len(spans))) for end in (min, max)
+        )
+        if not ends[0] <= low <= high < ends[1]:
+            raise IndexError(f"a view of shape {shape} and strides {self.strides} leaves its buffer")
 
     def indexed(self, key: tuple[Any, ...], shape: Shape) -> "View":
         """`key` is a basic index into the first axes, which have `shape`."""

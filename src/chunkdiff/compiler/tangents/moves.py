@@ -13,7 +13,7 @@ from chunkdiff_kernels.executor.moves import NOWHERE
 
 def viewed(forms: Forms, form: Form, primitive: Linear, before: Shape, after: Shape, dtype: np.dtype) -> Form:
     """Through an index, a transpose or a reshape."""
-    graph, result = forms.graph, {}
+    graph, result = forms.graph, Form()
     for (columns, block), (number, node) in form.items():
         width = columns.width
         wide = primitive.widened(width)
@@ -80,7 +80,7 @@ def joined(
             kind = columns if columns is forms.dense_columns else columns.width
             taken[kind] = taken.get(kind, 0) + 1
             slots.setdefault((kind, taken[kind]), {})[i] = term
-    graph, result = forms.graph, {}
+    graph, result = forms.graph, Form()
     zero = graph.number(0.0, dtype)
     for terms in slots.values():
         distinct = {term[0][0] for term in terms.values()}

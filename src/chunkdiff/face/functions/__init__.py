@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's functions on duals, one file for each family. Importing a file registers its handlers."""
+"""NumPy's and SciPy's functions on duals, a file for each family. Importing one registers its handlers."""
 
 import importlib
 import pkgutil
