@@ -1,11 +1,12 @@
 """The records of one kind of call, one for each path through the function, and when to make another."""
 
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
 
 from chunkdiff import rewriting
-from chunkdiff.captures import Snapshot, Unwatchable
+from chunkdiff.captures import Snapshot, Unwatchable, under_watch
 from chunkdiff.compiler.arguments import Arguments, is_input
 from chunkdiff.compiler.record import Record
 from chunkdiff.errors import UnrecordableError
@@ -15,6 +16,9 @@ from chunkdiff.operators.table import Operator
 MOST_PATHS = 32
 _PATIENCE = 8  # a recording is earned by this many times its cost, spent in direct mode
 _HITS_TO_PAY = 16  # or by this many calls that a record served
+_MOST_SEARCHES = 16.0  # of all the records, in vain, before searches too must be earned
+_SEARCHES_FOR_A_HIT = 3.0
+_TRIES_FOR_A_FALLBACK = 0.25  # of one record
 
 NEW_PATH, NEW_CAPTURES, FAILURE = 1.0, 3.0, 12.0
 """The price of a recording, by what made it necessary."""
@@ -53,8 +57,8 @@ class Paths:
         self.allowance, self.price = Allowance(FAILURE), 0.0
         self.reason = ""
         """Why calls run direct."""
-        self.misses = 0
-        """Calls in a row that no record served."""
+        self.last_used = 0.0
+        self._searches = Allowance(_MOST_SEARCHES)
 
     def as_recorded(self, arguments: Arguments) -> Arguments:
         """The executor compares other arguments than numbers by identity."""
@@ -65,11 +69,15 @@ class Paths:
         )
 
     def candidates(self) -> tuple[Record, ...]:
-        """When the path keeps changing, trying every record at every call would only add time."""
-        return self.records if self.misses < 4 or self.misses % 8 == 0 else ()
+        """While the path keeps changing, searches are rare. But one always comes before a recording."""
+        records = self.records
+        if not records or self.allowance.left >= NEW_PATH or self._searches.spend(1.0):
+            return records
+        self._searches.earn(_TRIES_FOR_A_FALLBACK / len(records))
+        return ()
 
     def promote(self, record: Record) -> None:
-        self.misses = 0
+        self._searches.earn(_SEARCHES_FOR_A_HIT)
         if not self.records or self.records[0] is not record:
             self.records = (record, *[each for each in self.records if each is not record])[:MOST_PATHS]
 
@@ -80,17 +88,17 @@ class Paths:
 
     def _count_hits(self) -> None:
         for record in self.records:
-            self.allowance.earn(record.hits * self.price / _HITS_TO_PAY)
-            record.hits = 0
+            if record.hits:
+                self.allowance.earn(record.hits * self.price / _HITS_TO_PAY)
+                record.hits = 0
 
     def record(self, arguments: Arguments, options: Options) -> Record | None:
         """A new record for these arguments, or None if the call should run direct."""
         if self.records:
-            self.price, self.misses = NEW_PATH, self.misses + 1
-            uses_numbers = any(record.pinned_floats for record in self.records)
+            self.price = NEW_PATH
             self.reason = (
                 "it hands changing numbers to code that cannot be recorded"
-                if uses_numbers
+                if self.records[0].pinned_floats
                 else "its path keeps changing"
             )
             self._count_hits()
@@ -107,19 +115,15 @@ class Paths:
             return None
         finally:
             self.allowance.seconds = time.perf_counter() - started
-        misses = self.misses
-        self.promote(record)
-        self.misses = misses
+        self.records = (record, *self.records)[:MOST_PATHS]
         return record
 
     def _recorded(self, arguments: Arguments, options: Options) -> Record:
-        changed = None
-        for _ in range(2):  # a first run may fill a cache
-            snapshot = Snapshot(self.f, *self.fixed.values(), self.pattern)
-            record = self._rewritten_if_needed(arguments, options, snapshot)
-            if (changed := snapshot.change()) is None:
-                return record
-        raise UnrecordableError(f"running it changes {changed}; {ADVICE}")
+        run = functools.partial(self._rewritten_if_needed, arguments, options)
+        record, changed = under_watch(run, self.f, *self.fixed.values(), self.pattern)
+        if changed is not None:
+            raise UnrecordableError(f"running it changes {changed}; {ADVICE}")
+        return record
 
     def _rewritten_if_needed(self, arguments: Arguments, options: Options, snapshot: Snapshot) -> Record:
         """Code such as `math.sin(t)` works on an argument's numbers, but ties the record to them."""
