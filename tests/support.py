@@ -34,3 +34,8 @@ def assert_close(actual, expected, tolerance=1e-12):
     assert np.shape(actual) == expected.shape
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+
+
+def assert_native(fast):
+    """Records served every call so far."""
+    assert (fast.fallbacks, fast.redone) == (0, 0)

@@ -46,7 +46,7 @@ def serve(paths: Paths, arguments: Arguments, options: Options) -> Served:
             paths.drop_stale(record)
             records = []
             continue
-        result = arrays[0] if record.finish is None else record.finish(arrays)
+        result: Any = arrays[0] if record.finish is None else record.finish(arrays)
         if waiting.size == size and not np.count_nonzero(flags):
             paths.promote(record)
             shortcut = _shortcut(record, arguments.mapped.index(True)) if out is None else None

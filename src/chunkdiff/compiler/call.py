@@ -1,6 +1,6 @@
 """The operator behind `fast(x)`: the function itself."""
 
-import functools
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,11 +12,28 @@ from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.problem import Outcome, Problem, fresh
 from chunkdiff.operators.table import Operator
 from chunkdiff.operators.trees import Tree, is_numbers
-from chunkdiff.primitives import Level
+from chunkdiff.primitives import Level, Value
 from chunkdiff.rewriting.callee import callee
 
 
+class _CallOperator(Operator):
+    def varied(self, args: Sequence[Any], options: Options) -> tuple[int, ...]:
+        """None are varied if x is given by keyword, or left to its default."""
+        try:
+            return argument_positions("wrt", options.wrt, len(args) - (self is WITH_KEYWORDS))
+        except ValueError:
+            return ()
+
+
 class _Call(Problem):
+    """Nothing is differentiated, so a zero stands in for x, and all real arguments are constants."""
+
+    def __init__(self, f: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any]) -> None:
+        super().__init__(f, (0.0, keywords, *args), Options())
+
+    def _attempt(self, f: Callable[..., Any], level: Level, inputs: Sequence[Value]) -> Outcome:
+        return super()._attempt(lambda _, keywords, *args: f(*args, **keywords), level, inputs)
+
     def _outcome(self, result: Any, level: Level) -> Outcome:
         """As `aux`, a result may be anything."""
         return Outcome(Tree([], None), _as_returned(result), level)
@@ -33,29 +50,28 @@ def _has_duals(tree: Any) -> bool:
 
 
 def call(f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
-    problem = _Call(f, args, options)
+    return with_keywords(f, (*args, {}), options)
+
+
+def with_keywords(f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
+    problem = _Call(f, args[:-1], args[-1])
     with Level() as level:
         return problem.run(level, problem.x.values).aux
 
 
-def with_keywords(f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
-    return call(functools.partial(f, **args[-1]), args[:-1], options)
-
-
-CALL, WITH_KEYWORDS = Operator(call), Operator(with_keywords)
+CALL, WITH_KEYWORDS = _CallOperator(call), _CallOperator(with_keywords)
 
 
 def direct(operator: Operator, f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
     """What an operator gives without a record. The function itself runs as it stands, on anything."""
-    if operator is not CALL and operator is not WITH_KEYWORDS:
+    if type(operator) is not _CallOperator:
         return operator.direct(f, args, options)
-    *given, keywords = [*args, {}] if operator is CALL else args
+    given = list(args)
     if not _has_duals(args):
-        given = [fresh(arg) for arg in given]
-        try:
-            for position in argument_positions("wrt", options.wrt, len(given)):
+        given = [fresh(arg) for arg in args]
+        with contextlib.suppress(TypeError, ValueError):
+            for position in operator.varied(args, options):
                 if not isinstance(given[position], float):
                     given[position] = optree.tree_map(private_floats, given[position], is_leaf=is_numbers)
-        except (TypeError, ValueError):
-            pass
+    keywords = given.pop() if operator is WITH_KEYWORDS else {}
     return _as_returned(callee(f)(*given, **keywords))

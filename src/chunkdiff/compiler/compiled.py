@@ -33,6 +33,11 @@ def _method(operator: Operator) -> Callable[..., Any]:
     return method
 
 
+def _binds(f: Any) -> bool:
+    """Whether Python would give `f` the instance, if it were an attribute of a class."""
+    return hasattr(type(f), "__get__") and not isinstance(f, (staticmethod, types.MethodType))
+
+
 class Compiled:
     """Computes `f`, and has each operator as a method that takes the operator's arguments less `f`."""
 
@@ -75,8 +80,8 @@ class Compiled:
         return self._search(call.CALL, args, keywords, call.CALL)
 
     def explain(self, *args: Any, operator: str = "jacobian", **keywords: Any) -> str:
-        """In a few lines, what the method named `operator` does with these arguments."""
-        chosen = getattr(table, operator.upper(), None)
+        """In a few lines, what the method named `operator`, or "call", does with these arguments."""
+        chosen = call.CALL if operator == "call" else getattr(table, operator.upper(), None)
         if not isinstance(chosen, Operator):
             raise ValueError(f"there is no operator named {operator!r}")
         options = chosen.options({"wrt": self.wrt, **keywords})
@@ -112,14 +117,15 @@ class Compiled:
         served = (batches.serve if options.batched is not False else runs.serve)(paths, arguments, options)
         self.redone += served.redone
         self.fallbacks += served.fallbacks
+        self._new_kinds.seconds = paths.allowance.seconds
         if served.result is runs.NOTHING:
             return self._direct(
                 operator, args, options, None if served.redone else paths.allowance, paths.price
             )
-        if label is not None and served.shortcut and not options.progress and not any(arguments.specs):
+        if label is not None and served.shortcut and not options.progress:
             if len(self._shortcuts) >= MOST_KINDS:
                 self._shortcuts.clear()
-            self._shortcuts[label] = served.shortcut
+            self._shortcuts[label] = arguments.taking_trees(served.shortcut)
         return served.result
 
     def _paths(
@@ -138,15 +144,15 @@ class Compiled:
             return None, None
         settings = (options.wrt, options.chunk, options.has_aux, options.threads, options.order)
         key = (operator, settings, id(options.pattern), arguments.key())
-        paths = self._kinds.pop(key, None)
+        paths = self._kinds.get(key)
         if paths is None:
             if not self._new_kinds.spend(1.0):
                 return None, arguments
-            paths = Paths(operator, self.function, arguments, options)
-            for stale in list(self._kinds)[: max(len(self._kinds) + 1 - MOST_KINDS, 0)]:
+            newest_first = sorted(self._kinds.copy().items(), key=lambda item: -item[1].last_used)
+            for stale, _ in newest_first[MOST_KINDS - 1 :]:
                 self._kinds.pop(stale, None)
-        self._new_kinds.seconds = paths.allowance.seconds or self._new_kinds.seconds
-        self._kinds[key] = paths
+            paths = self._kinds.setdefault(key, Paths(operator, self.function, arguments, options))
+        paths.last_used = time.perf_counter()
         return paths, paths.as_recorded(arguments)
 
     def _direct(
@@ -171,7 +177,7 @@ class Compiled:
 
     def __get__(self, instance: Any, owner: type | None = None) -> "Compiled":
         """As a decorator of a method, it compiles for each instance; `wrt` does not count `self`."""
-        if instance is None:
+        if instance is None or not _binds(self.function):
             return self
         bound = self._instances.get(id(instance))  # it keeps the instance alive, and so its id unique
         if bound is None:
@@ -180,6 +186,7 @@ class Compiled:
             bound = self._instances[id(instance)] = Compiled(
                 types.MethodType(self.function, instance), self.wrt
             )
+            bound._new_kinds = self._new_kinds  # so that instances which keep changing run direct
         return bound
 
     def __reduce__(self) -> Any:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chunkdiff.compiler import batches, runs
+from chunkdiff.compiler import batches, call, runs
 from chunkdiff.compiler.arguments import Arguments
 from chunkdiff.compiler.paths import ADVICE, MOST_PATHS, NEW_CAPTURES, Paths
 from chunkdiff.compiler.record import Record
@@ -31,11 +31,12 @@ def explain(
     served = runs.Served()
     if paths is not None and arguments is not None:
         served = (runs.serve if options.batched is False else batches.serve)(paths, arguments, options)
-    record = served.record or (paths.records[0] if paths and served.result is not runs.NOTHING else None)
+    was_run = served.result is not runs.NOTHING or served.redone
+    record = served.record or (paths.records[0] if paths and paths.records and was_run else None)
     if paths is None or record is None:
-        operator.direct(f, args, options)  # raises if the call is at fault
+        call.direct(operator, f, args, options)  # raises if the call is at fault
         unusual = (
-            "it is given a dual, or no samples"
+            "it is given a dual, no samples, or an x that is neither float64 nor float32"
             if arguments is None
             else "the shapes or fixed values of its arguments keep changing"
         )

@@ -9,6 +9,7 @@ import numpy as np
 from chunkdiff.face import indexing, light, protocols
 from chunkdiff.face.array import DualArray, DualScalar, LightScalar, plain, unwrap
 from chunkdiff.face.registry import HANDLERS
+from chunkdiff.modes.recording import Recorded
 from chunkdiff.primitives import concrete, detach
 
 Operation = Callable[..., Any]
@@ -89,7 +90,10 @@ def _copy(x: DualArray, memo: Any = None) -> Any:
 
 
 def _format(x: DualArray, spec: str) -> str:
-    return format(concrete(unwrap(x)), spec) if spec else str(x)
+    if not spec:
+        return str(x)
+    value = detach(unwrap(x))  # the digits may steer `f`, as the key of a table for one
+    return format(value.pin() if type(value) is Recorded else concrete(value), spec)
 
 
 def _refuse_pickling(x: DualArray, protocol: int) -> Any:

@@ -55,7 +55,8 @@ class Rewritten:
         try:
             for loan in loans:
                 loan.lend()
-            result = resolve(self.__wrapped__)(*_copies(args), **options)
+            given = _copies((*args, *options.values()))
+            result = resolve(self.__wrapped__)(*given[: len(args)], **dict(zip(options, given[len(args) :])))
             return result
         finally:
             buffers.RUNNING.reset(token)
