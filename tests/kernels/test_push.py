@@ -15,7 +15,7 @@ SHAPES = [((), ()), ((700,), (700,)), ((3, 1, 5), (4, 1)), ((2, 300), ()), ((1,)
 
 
 @pytest.mark.parametrize("real", [np.float64, np.float32])
-@pytest.mark.parametrize("lanes", [1, 2, 3, 8, 13, 33])
+@pytest.mark.parametrize("lanes", [1, 2, 3, 4, 7, 8, 13, 33])
 @pytest.mark.parametrize("shapes", SHAPES, ids=str)
 def test_product_and_quotient_rules(shapes, real, lanes):
     rng = np.random.default_rng(lanes)

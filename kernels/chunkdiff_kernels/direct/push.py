@@ -27,7 +27,7 @@ from chunkdiff_kernels.native.memory import (
     type_of,
     words,
 )
-from chunkdiff_kernels.native.vectors import choose, size_of
+from chunkdiff_kernels.native.vectors import VECTOR, choose, load, size_of, store, zeros
 
 UNGATED, UNWATCHED, WATCH_RANGE, WATCH_CANCELLING = range(4)  # each takes more care than the last
 DONE, SUSPECTS, UNFIT = range(3)
@@ -147,15 +147,32 @@ def _single_lanes(out: int, first: Any, second: Any, rows: int, both: bool, real
 
 
 @inlined
+def _weight(factors: Any, row: int) -> Any:
+    return factors[BLOCK + row] * factors[row]
+
+
+@inlined
 def _open_rows(out: int, first: Any, second: Any, rows: int, size: int, both: bool, real: Any) -> None:
+    """The shortest rows go in whole vectors. What one spills into the next is overwritten in its turn."""
     (factors1, row1, step1), (factors2, row2, step2) = first, second
-    if both:
-        for row in range(rows):
-            a, b = factors1[BLOCK + row] * factors1[row], factors2[BLOCK + row] * factors2[row]
+    roomy = 0  # rows that can spill, and be read past their end, without leaving their arrays
+    if size <= 2 * VECTOR and (step1 == 0 or step1 >= size) and (step2 == 0 or step2 >= size):
+        roomy = max(rows - (VECTOR + size - 1) // size, 0)
+    for offset in range(VECTOR if size > VECTOR else 0, -1, -VECTOR):
+        target, x, y = out + offset, row1 + offset, row2 + offset
+        if both:
+            for row in range(roomy):
+                term = _weight(factors1, row) * load(x + row * step1, zeros(real))
+                store(target + row * size, term + _weight(factors2, row) * load(y + row * step2, zeros(real)))
+        else:
+            for row in range(roomy):
+                store(target + row * size, _weight(factors1, row) * load(x + row * step1, zeros(real)))
+    for row in range(roomy, rows):
+        a, b = _weight(factors1, row), _weight(factors2, row)
+        if both:
             mix_rows(out + row * size, a, row1 + row * step1, b, row2 + row * step2, size, real)
-    else:
-        for row in range(rows):
-            scale_row(out + row * size, factors1[BLOCK + row] * factors1[row], row1 + row * step1, size, real)
+        else:
+            scale_row(out + row * size, a, row1 + row * step1, size, real)
 
 
 @helper
@@ -242,6 +259,15 @@ def _contiguous(address: int, step: int, rows: int, stage: int, real: Any) -> in
     return stage
 
 
+@inlined
+def _padded(address: int, lanes: int, stage: int, real: Any) -> int:
+    """A copy of one row that can be read a vector past its end."""
+    for lane in range(lanes):
+        at(stage, real)[lane] = at(address, real)[lane]
+    store(stage + lanes * size_of(real), zeros(real))
+    return stage
+
+
 def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
     count, starts = tuple_length(arrays) - 3, words(stack(_SLOTS))
     if not _locate(arrays, count, starts, stack(_SLOTS), REAL):
@@ -270,8 +296,11 @@ def _push(arrays: int, loop1: int, loop2: int, watch: int) -> int:
                 address = starts[slot]
                 for axis in range(axes):
                     address += index[axis] * words(steps)[axis * _SLOTS + slot]
+                step, stage = words(steps)[slot], stages + 8 * BLOCK * slot
                 if slot >= 2 or lanes == 1:
-                    address = _contiguous(address, words(steps)[slot], rows, stages + 8 * BLOCK * slot, REAL)
+                    address = _contiguous(address, step, rows, stage, REAL)
+                elif step == 0 and lanes <= _FEW_LANES:
+                    address = _padded(address, lanes, stage, REAL)
                 words(pointers)[slot] = address
             call(loop1, pointers + 16, 0, rows, block1)
             if loop2:

@@ -54,7 +54,8 @@ def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     def of_many(*args: Any) -> Any:
         return wrap(bind(primitive, *map(unwrap, args)))
 
-    return {1: of_one, 2: of_two}.get(len(primitive.rule.slopes), of_many)
+    count = len(primitive.rule.slopes)
+    return of_one if count == 1 else of_two if count == 2 else of_many
 
 
 for _function in ELEMENTWISE:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ def _kernel_for(
 
 
 def _is_faster_in_numpy(rule: Rule, dtype: np.dtype) -> bool:
-    words = {word for slope in rule.slopes if hasattr(slope, "__code__") for word in slope.__code__.co_names}
+    words = {word for slope in rule.slopes if type(slope) is FunctionType for word in slope.__code__.co_names}
     return not words.isdisjoint(_VECTORISED.get(dtype.char, ())) and not any(rule.gates) and not rule.replay
 
 

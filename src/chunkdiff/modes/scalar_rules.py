@@ -55,12 +55,16 @@ def weight_on_floats(function: Callable[..., Any], operand: int) -> Callable[...
 
     if function not in _IN_PYTHON or len(rule.slopes) != 2:
         return weight
-    quick_gate, quick_slope = _in_float_words(gate_of), _in_float_words(slope_of)
+    quick_gate, quick_slope = _in_float_words(gate_of), _in_float_words(slope) if callable(slope) else None
 
     def arithmetic_weight(x: float, y: float, out: float) -> float:
-        opening, factor = quick_gate(x, y, out), quick_slope(x, y, out)
-        if 1e-200 < opening * opening < 1e200 and 1e-200 < factor * factor < 1e200:
-            return opening * factor
+        opening = quick_gate(x, y, out)
+        if 1e-200 < opening * opening < 1e200:
+            if quick_slope is None:
+                return opening * slope  # type: ignore[operator]
+            factor = quick_slope(x, y, out)
+            if 1e-200 < factor * factor < 1e200:
+                return opening * factor
         return weight(x, y, out)
 
     return arithmetic_weight

@@ -19,7 +19,7 @@ from chunkdiff.operators.problem import Outcome, Problem
 from chunkdiff.primitives import Traced, Value, cast, concatenate, concrete, index, reshape
 
 # Entries in the largest tangent. A pass in Python costs more than a wide one, until tangents leave the cache.
-_COMFORTABLE = 1 << 17
+_COMFORTABLE = 1 << 18
 _AT_MOST = 1 << 22
 _FEWEST_LANES = 16
 _MANY_INPUTS = 20_000
@@ -114,9 +114,10 @@ def _passes(
             yield each
 
 
-def default_lanes(widest: int) -> int:
+def default_lanes(widest: int, keeps_tangents: bool = False) -> int:
     widest = widest or 1
-    return max(_COMFORTABLE // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+    comfortable = _COMFORTABLE // 2 if keeps_tangents else _COMFORTABLE
+    return max(comfortable // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
 
 
 def _most_lanes(count: int, options: Options) -> int:
@@ -135,26 +136,26 @@ def _even_split(columns: Columns, lanes: int) -> list[Columns]:
 
 def push_columns(problem: Problem, columns: Columns, options: Options) -> Pushed:
     """The Jacobian's `columns`, which are sorted."""
-    count = len(columns)
+    count, keeps = len(columns), problem.keeps_tangents
     if count > _MANY_INPUTS and options.out is None:
         with ForwardLevel() as level:  # see the result's size before any work on it
             for y in problem.run(level, problem.x.values).y.values:
                 require_room((math.prod(y.shape), count), floating(y.dtype))
     most, widest = _most_lanes(count, options), max([math.prod(x.shape) for x in problem.x.values] or [1])
-    lanes = options.chunk or min(default_lanes(widest), most)
+    lanes = options.chunk or min(default_lanes(widest, keeps), most)
     while True:
         first = _even_split(columns, lanes)[0]
         try:
             pushed = _unit_pass(problem, first, math.inf if options.chunk or len(first) < 2 else _AT_MOST)
             break
         except TooWide as error:
-            lanes = min(default_lanes(error.entries), len(first) // 2)
+            lanes = min(default_lanes(error.entries, keeps), len(first) // 2)
     outcome = pushed[0]
     if options.out is not None:
         check_out(options.out, jacobian_shape(problem, outcome))
     if len(first) == count and not options.progress:
         return pushed
-    lanes = options.chunk or min(default_lanes(outcome.level.widest), 2 * lanes, most)  # type: ignore[attr-defined]
+    lanes = options.chunk or min(default_lanes(outcome.level.widest, keeps), 2 * lanes, most)  # type: ignore[attr-defined]
     rest = _even_split(columns[len(first) :], lanes) if len(first) < count else []
     return _collect(_passes(pushed, _unit_pass, problem, rest, options), count, options)
 

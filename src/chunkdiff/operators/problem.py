@@ -56,6 +56,9 @@ class Outcome:
 
 
 class Problem:
+    keeps_tangents = False
+    """Whether a tape holds every tangent until the pass ends, so that narrower passes fit the cache."""
+
     def __init__(self, f: Callable[..., Any], args: Sequence[Any], options: Options) -> None:
         if not callable(f):
             raise TypeError(f"f must be callable, not {type(f).__name__}")

@@ -141,6 +141,7 @@ def gradient_function(f: Function, options: Options) -> Function:
 
 def hessian(f: Function, args: Sequence[Any], options: Options) -> Any:
     problem = Problem(gradient_function(f, options), args, options)
+    problem.keeps_tangents = True
     if options.out is None and problem.x.values:
         require_room((problem.x.spans()[-1][1],) * 2, problem.x.values[0].dtype)
     outcome, result = jacobian_of(problem, options)

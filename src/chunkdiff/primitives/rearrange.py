@@ -102,7 +102,7 @@ class Broadcast(_Move):
         if strides is None:
             return np.broadcast_to(x, shape)
         view = _ARRAY(shape, x.dtype, x, 0, strides)
-        view.setflags(False)
+        view.setflags(False)  # type: ignore[call-arg]
         return view
 
     def widened(self, lanes: int) -> Linear:
@@ -129,7 +129,7 @@ class Sum(_Move):
     ufunc = np.add
 
     def evaluate(self, x: Any) -> Any:
-        return np.add.reduce(x, self.axes, None, None, True)  # keywords are slow
+        return np.add.reduce(x, self.axes, keepdims=True)
 
     def pull(self, operand: int, cotangent: Value, args: Sequence[Value], out: Value) -> Value:
         return broadcast(cotangent, shape_of(args[0]))

@@ -23,7 +23,7 @@ class Reduce(Primitive):
     axes: tuple[int, ...]
 
     def evaluate(self, x: Any) -> Any:
-        return self.ufunc.reduce(x, self.axes, None, None, True)  # keywords are slow
+        return self.ufunc.reduce(x, self.axes, keepdims=True)
 
 
 @dataclass(slots=True, unsafe_hash=True)
