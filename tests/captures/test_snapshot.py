@@ -145,6 +145,21 @@ EDITS = [
     ("o = scipy.stats.norm(scale=2); f = lambda x: o.pdf(x)", "o.kwds['scale'] = 3"),
     ("f = lambda x: config.scale * x", "config.scale = 3.0"),
     ("f = lambda x: getattr(config, 'sc' + 'ale') * x", "config.scale = 3.0"),
+    *[
+        (
+            f"top = types.ModuleType('top'); top.sub = p.sub = config; n = 'scale'\nf = lambda x: {use} * x",
+            "config.scale = 3.0",
+        )
+        for use in (
+            "getattr(top.sub, n)",
+            "vars(config)[n]",
+            "config.__dict__[n]",
+            "getattr(getattr(top, 'sub'), n)",
+            "top.sub.other * getattr(getattr(top, 'su' + n[:0] + 'b'), n)",
+            "p.sub.other * getattr(getattr(p, 'su' + n[:0] + 'b'), n)",
+            "config.other * getattr([config][0], n)",
+        )
+    ],
     ("r = np.random.default_rng(0); f = lambda x: copy.deepcopy(r).random() * x", "r.random()"),
 ]
 
@@ -174,6 +189,7 @@ def test_an_edit_that_alters_the_result_is_seen(source, edit):
         ("f = lambda x: getattr(p, 'a', None) * hasattr(m.W, 'shape') * x", "p.b = 3.0"),
         ("class C: __slots__ = ('c', 'd')\no = C(); o.c = 2; f = lambda x: o.c * x", "o.d = 3"),
         ("f = lambda x: config.scale * x", "config.other = 3"),
+        ("n = 'a'; f = lambda x: config.scale * getattr(p, n) * x", "config.other = 3"),
         ("r = np.random.default_rng(0); f = lambda x: x if r else r.random()", "r.random()"),
         ("f = lambda x: np.random.default_rng(0).random() * x", "np.random.rand()"),
         ("f = lambda x: np.random.RandomState(seed=1000).rand() * x", "np.random.rand()"),
@@ -287,6 +303,19 @@ def test_a_module_imported_in_the_body_is_watched_even_under_a_standard_name(nam
     snapshot = Snapshot(f)
     module.scale = 3.0
     assert snapshot.change() == f"attribute 'scale' of module {name}"
+
+
+@pytest.mark.parametrize(
+    "statement", ["import users.sub as m", "from users import sub as m", "import users.sub; m = users.sub"]
+)
+def test_a_module_imported_in_the_body_may_be_read_by_a_computed_name(statement, monkeypatch):
+    top, sub = types.ModuleType("users"), types.ModuleType("users.sub")
+    top.sub, sub.scale = sub, 2.0
+    for module in (top, sub):
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    snapshot = Snapshot(program(f"def f(x):\n {statement}\n return getattr(m, x)")["f"])
+    sub.scale = 3.0
+    assert snapshot.change()
 
 
 def test_a_wrapper_of_ours_is_followed_only_through_its_mark():

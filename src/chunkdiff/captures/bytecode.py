@@ -35,6 +35,7 @@ class Names(NamedTuple):
     unseeded: frozenset[str]  # names with any use other than a call on one integer literal, or variable
     seeded: frozenset[tuple[str, str, bool]]  # name, the variable that it is called on, and if that is global
     computing: frozenset[str]  # those of BY_NAME that are used in any way but with a literal name
+    passed: frozenset[str]  # names with any use other than as the left side of `a.b` or `from a import b`
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +44,7 @@ def names_in(code: CodeType) -> Names:
     global_names, attributes, imports, unseeded = [], set(), [], set()
     seeded: set[tuple[str, str, bool]] = set()
     computing: set[str] = set()
+    passed: set[str] = set()
     steps = _instructions(code)
     for i, (op, arg) in enumerate(steps):
         if op in _IMPLIED:
@@ -51,12 +53,17 @@ def names_in(code: CodeType) -> Names:
             attributes.add("__eq__")
         elif op == "IMPORT_NAME":
             imports.append((code.co_names[arg], steps[i - 2][1]))
+            if steps[i - 1][1] is None:  # no names follow a `from`
+                passed |= {code.co_names[arg], *code.co_names[arg].split(".")}
         elif op in _NAMING:
-            name = code.co_names[arg]
+            name, (use, member) = code.co_names[arg], steps[i + 1]
+            if use not in ("LOAD_ATTR", "LOAD_METHOD") or code.co_names[member].startswith("__"):
+                passed.add(name)
             if "GLOBAL" in op or op.endswith("_NAME"):
                 global_names.append(name)
                 if name in BY_NAME and (literal := _literal_name(steps, i + 1)):
                     attributes.add(literal)
+                    passed.add(literal)
                 elif name in BY_NAME:
                     computing.add(name)
             else:
@@ -77,6 +84,7 @@ def names_in(code: CodeType) -> Names:
             attributes |= nested.attributes
             imports += nested.imports
             computing |= nested.computing
+            passed |= nested.passed
             unseeded |= nested.unseeded | {name for name, _, is_global in nested.seeded if not is_global}
             seeded |= {each for each in nested.seeded if each[2]}
     return Names(
@@ -86,6 +94,7 @@ def names_in(code: CodeType) -> Names:
         frozenset(unseeded),
         frozenset(seeded),
         frozenset(computing),
+        frozenset(passed),
     )
 
 

@@ -2,8 +2,8 @@
 
 Attributes are matched by name, whatever their owner: an attribute is watched if any reachable code
 names it. That finds more code and so more names, until nothing is new. Once reachable code can read
-attributes without naming them, all attributes are watched. Given the functions that ran, the walk
-reads no other code.
+attributes without naming them, all attributes are watched, except in modules that only ever stand
+left of a dot. Given the functions that ran, the walk reads no other code.
 """
 
 import gc
@@ -14,7 +14,7 @@ import re
 import sys
 import threading
 import weakref
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -45,6 +45,7 @@ from .watchlist import MISSING, Unwatchable, Watchlist
 
 MAX_OBJECTS = 20_000
 MAX_FUNCTIONS = 1_000
+MAX_ROWS = 4_000  # for the code that ran: checking more would take longer than most direct calls
 
 _WRAPPED = "__chunkdiff_wrapped__"
 _CONSTANTS = {int, float, complex, bool, str, bytes, range, object, type(None), type(...), CodeType}
@@ -90,6 +91,8 @@ class _Scope:
     whole: bool = False
     implied: frozenset[str] = frozenset()
     done: set[str] = field(default_factory=set)
+    aliases: set[str] = field(default_factory=set)  # the names that lead to a module
+    was_whole: bool = False
 
 
 class Walk:
@@ -106,6 +109,8 @@ class Walk:
         self.functions = 0
         self.names = set(_ALWAYS_NAMED)
         self.unseeded = {""}
+        self.passed = {""}
+        self.aliases: defaultdict[int, set[str]] = defaultdict(set)
         self.seedable: dict[str, str] = {}  # the name that leads to a maker of generators -> its label
         self.reflective = False  # Code computes attribute names.
         self.handed_over = False  # Code that is not walked may read attributes of its arguments.
@@ -129,6 +134,8 @@ class Walk:
         for scope in self.scopes:
             self.watch_additions(scope)
         self.finish_randomness()
+        if self.ran is not None and len(self.watched.rows()) > MAX_ROWS:
+            raise Unwatchable("the function can read too much state to check at each call")
 
     def reach(self, thing: object, label: str, name: str = "") -> None:
         if type(thing) not in _CONSTANTS:
@@ -149,7 +156,9 @@ class Walk:
     def is_whole(self, scope: _Scope) -> bool:
         if scope.kind == "library":
             return False
-        return scope.whole or self.reflective or (self.handed_over and scope.kind != "module")
+        if scope.kind == "module":
+            return scope.whole or (self.reflective and not self.passed.isdisjoint(scope.aliases))
+        return scope.whole or self.reflective or self.handed_over
 
     def scan(self, scope: _Scope) -> None:
         namespace = scope.namespace
@@ -157,6 +166,11 @@ class Walk:
         if self.is_whole(scope):
             internal = () if scope.kind == "instance" else ("__", "_abc_")
             wanted.update(name for name in namespace if not str(name).startswith(internal))
+            if not scope.was_whole:  # Code can now get at its modules by no name.
+                scope.was_whole = True
+                self.reach_all(
+                    [x for x in namespace.values() if issubclass(type(x), ModuleType)], scope.owner
+                )
         for name in sorted(wanted - scope.done, key=str):
             if scope.kind != "library":
                 self.follow_entry(namespace, name, f"attribute {name!r} of {scope.owner}")
@@ -191,6 +205,8 @@ class Walk:
         if is_code and is_library_member(thing):
             self.use_library(thing.__module__, thing.__name__, label, name)
             return
+        if issubclass(kind, ModuleType):
+            self.aliases[id(thing)].add(name if kind is ModuleType else "")  # a method gets it as `self`
         if id(thing) in self.seen or issubclass(kind, _HARMLESS):
             return
         self.seen[id(thing)] = thing
@@ -246,7 +262,9 @@ class Walk:
             self.scopes.append(_Scope(vars(module), name, "library"))
             self.may_draw |= name in ("random", "numpy.random")
         else:
-            self.scopes.append(_Scope(vars(module), f"module {name}", "module"))
+            self.scopes.append(
+                _Scope(vars(module), f"module {name}", "module", aliases=self.aliases[id(module)])
+            )
             self.visit_class(type(module))
 
     def visit_class(self, cls: type) -> list[_Scope]:
@@ -286,6 +304,7 @@ class Walk:
     def visit_code(self, function: FunctionType) -> None:
         found, namespace = names_in(function.__code__), function.__globals__
         self.names |= found.attributes
+        self.passed |= found.passed
         self.unseeded |= found.unseeded
         self.unseeded |= {name for name, *seed in found.seeded if type(_variable(function, *seed)) is not int}
         if "globals" in found.globals:
