@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import optree
 
-from chunkdiff.face.array import DualArray, private_floats
+from chunkdiff.face.array import FLOAT64, DualArray, private_floats
 from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.problem import Outcome, Problem, fresh
 from chunkdiff.operators.table import Operator
@@ -66,12 +66,24 @@ def direct(operator: Operator, f: Callable[..., Any], args: Sequence[Any], optio
     """What an operator gives without a record. The function itself runs as it stands, on anything."""
     if type(operator) is not _CallOperator:
         return operator.direct(f, args, options)
-    given = list(args)
-    if not _has_duals(args):
-        given = [fresh(arg) for arg in args]
-        with contextlib.suppress(TypeError, ValueError):
-            for position in operator.varied(args, options):
-                if not isinstance(given[position], float):
-                    given[position] = optree.tree_map(private_floats, given[position], is_leaf=is_numbers)
+    if all(map(_is_as_f_gets_it, args)):
+        given = [arg.copy("K") if type(arg) is np.ndarray else arg for arg in args]
+    else:
+        given = list(args) if _has_duals(args) else _prepared(args, operator, options)
     keywords = given.pop() if operator is WITH_KEYWORDS else {}
-    return _as_returned(callee(f)(*given, **keywords))
+    result = callee(f)(*given, **keywords)
+    return result if type(result) is np.ndarray else _as_returned(result)
+
+
+def _is_as_f_gets_it(arg: Any) -> bool:
+    return arg.dtype is FLOAT64 if type(arg) is np.ndarray else type(arg) is float
+
+
+def _prepared(args: Sequence[Any], operator: Operator, options: Options) -> list[Any]:
+    """Copies, with x as floats if it can be."""
+    given = [fresh(arg) for arg in args]
+    with contextlib.suppress(TypeError, ValueError):
+        for position in operator.varied(args, options):
+            if not _is_as_f_gets_it(given[position]):
+                given[position] = optree.tree_map(private_floats, given[position], is_leaf=is_numbers)
+    return given

@@ -16,6 +16,7 @@ from chunkdiff.operators.table import Operator
 
 MOST_KINDS = 64
 _MOST_INSTANCES = 32
+_STREAK_FOR_A_REST, _MOST_RESTS = 12, 64
 
 
 def _method(operator: Operator) -> Callable[..., Any]:
@@ -31,6 +32,13 @@ def _method(operator: Operator) -> Callable[..., Any]:
     method.__name__, method.__qualname__ = operator.name, f"Compiled.{operator.name}"
     method.__doc__ = f"`chunkdiff.{operator.name}` of this function."
     return method
+
+
+def _remember(by_label: dict[Hashable, Any], label: Hashable, value: Any) -> None:
+    if label is not None:
+        if len(by_label) >= MOST_KINDS:
+            by_label.clear()
+        by_label[label] = value
 
 
 def _binds(f: Any) -> bool:
@@ -53,6 +61,7 @@ class Compiled:
         self.redone = 0
         """Calls, or samples, that direct mode redid because a number was not finite or left the range."""
         self._shortcuts: dict[Hashable, Callable[[tuple[Any, ...]], Any]] = {}
+        self._streaks: dict[Hashable, int] = {}  # searches in a row that ended in a fallback
         self._kinds: dict[Hashable, Paths] = {}
         self._new_kinds = Allowance(MOST_KINDS)
         self._instances: dict[int, Compiled] = {}
@@ -111,21 +120,22 @@ class Compiled:
         if options.executor is not None:
             return batches.on_executor(self, operator, args, options)
         paths, arguments = self._paths(operator, args, options)
-        if paths is None or arguments is None:
-            return self._direct(operator, args, options, None if arguments is None else self._new_kinds, 1.0)
+        if arguments is None:
+            return call.direct(operator, self.function, args, options)
         self._shortcuts.pop(label, None)
+        if paths is None:
+            return self._fall_back(operator, args, options, label, self._new_kinds, 1.0)
         served = (batches.serve if options.batched is not False else runs.serve)(paths, arguments, options)
         self.redone += served.redone
         self.fallbacks += served.fallbacks
         self._new_kinds.seconds = paths.allowance.seconds
+        if served.result is runs.NOTHING and not served.redone:
+            return self._fall_back(operator, args, options, label, paths.allowance, paths.price)
+        self._streaks.pop(label, None)
         if served.result is runs.NOTHING:
-            return self._direct(
-                operator, args, options, None if served.redone else paths.allowance, paths.price
-            )
-        if label is not None and served.shortcut and not options.progress:
-            if len(self._shortcuts) >= MOST_KINDS:
-                self._shortcuts.clear()
-            self._shortcuts[label] = arguments.taking_trees(served.shortcut)
+            return call.direct(operator, self.function, args, options)
+        if served.shortcut and not options.progress:
+            _remember(self._shortcuts, label, arguments.taking_trees(served.shortcut))
         return served.result
 
     def _paths(
@@ -155,25 +165,41 @@ class Compiled:
         paths.last_used = time.perf_counter()
         return paths, paths.as_recorded(arguments)
 
-    def _direct(
+    def _fall_back(
         self,
         operator: Operator,
         args: Sequence[Any],
         options: Options,
-        allowance: Allowance | None,
+        label: Hashable,
+        allowance: Allowance,
         price: float,
     ) -> Any:
         started = time.perf_counter()
         try:
             result = call.direct(operator, self.function, args, options)
         except Exception:
-            if allowance is not None:
-                allowance.earn(price)  # the call was at fault, so the next may well be recorded
+            allowance.earn(price)  # the call was at fault, so the next may well be recorded
             raise
-        if allowance is not None:
-            self.fallbacks += 1
-            allowance.earn_by_waiting(time.perf_counter() - started, price)
+        self.fallbacks += 1
+        _remember(self._streaks, label, streak := self._streaks.get(label, 0) + 1)
+        rests = min(streak // _STREAK_FOR_A_REST, _MOST_RESTS) * (options.out is None and result is not None)
+        allowance.earn_by_waiting((time.perf_counter() - started) * (1 + rests), price)
+        if rests:
+            _remember(self._shortcuts, label, self._resting(operator, options, rests))
         return result
+
+    def _resting(self, operator: Operator, options: Options, calls: int) -> Callable[..., Any]:
+        """A shortcut to direct mode for a few calls: looking for a record costs as much as a small call."""
+        left, direct = iter(range(calls, 0, -1)), call.direct
+
+        def shortcut(args: tuple[Any, ...]) -> Any:
+            if not next(left, 0):
+                return None
+            result = direct(operator, self.function, args, options)
+            self.fallbacks += 1
+            return result
+
+        return shortcut
 
     def __get__(self, instance: Any, owner: type | None = None) -> "Compiled":
         """As a decorator of a method, it compiles for each instance; `wrt` does not count `self`."""

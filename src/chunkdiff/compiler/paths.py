@@ -14,11 +14,10 @@ from chunkdiff.operators.options import Options
 from chunkdiff.operators.table import Operator
 
 MOST_PATHS = 32
-_PATIENCE = 8  # a recording is earned by this many times its cost, spent in direct mode
+_PATIENCE = 20  # a recording is earned by this many times its cost, spent in direct mode
 _HITS_TO_PAY = 16  # or by this many calls that a record served
 _MOST_SEARCHES = 16.0  # of all the records, in vain, before searches too must be earned
 _SEARCHES_FOR_A_HIT = 3.0
-_TRIES_FOR_A_FALLBACK = 0.25  # of one record
 
 NEW_PATH, NEW_CAPTURES, FAILURE = 1.0, 3.0, 12.0
 """The price of a recording, by what made it necessary."""
@@ -73,7 +72,7 @@ class Paths:
         records = self.records
         if not records or self.allowance.left >= NEW_PATH or self._searches.spend(1.0):
             return records
-        self._searches.earn(_TRIES_FOR_A_FALLBACK / len(records))
+        self._searches.earn(1 / len(records))
         return ()
 
     def promote(self, record: Record) -> None:
