@@ -258,7 +258,7 @@ def _outer_views(graph: Graph, tile: int) -> tuple[dict[Node, View], list[tuple[
 
     def view(node: Node, is_mapped: bool) -> View:
         size = math.prod(node.shape) * node.dtype.itemsize
-        whole = packed(node.shape, node.dtype.itemsize, Buffer(size, len(steps)))
+        whole = packed(node.shape, node.dtype.itemsize, Buffer(size * (tile if is_mapped else 1), len(steps)))
         steps.append(size * is_mapped)
         return whole.strided((*whole.strides, steps[-1] * (tile > 1)))
 
