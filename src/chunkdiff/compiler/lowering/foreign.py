@@ -2,6 +2,7 @@
 
 import _thread
 import ctypes
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -53,16 +54,20 @@ def call_python(
     forms = [(node.shape, view.strides[:-1], node.dtype) for node, view in (*args, *results)]
     count, status = len(args), len(forms)
 
+    @functools.lru_cache(256)  # scratch memory stays where it is, and making these is slow
+    def operand(i: int, address: int) -> np.ndarray:
+        return array_at(address, *forms[i])
+
+    @np.errstate(all="ignore")
     def run(pointers: Any, sizes: Any, steps: Any, data: int) -> None:
         for sample in range(sizes[0]):
-            arrays = [array_at(pointers[i] + sample * steps[i], *form) for i, form in enumerate(forms)]
+            arrays = [operand(i, pointers[i] + sample * steps[i]) for i in range(status)]
             try:
-                with np.errstate(all="ignore"):
-                    values = function(*[array.copy()[()] for array in arrays[:count]])
+                values = function(*[array.copy()[()] for array in arrays[:count]])
                 for array, value in zip(arrays[count:], values, strict=True):
-                    if np.shape(value) != array.shape:
+                    if value.shape != array.shape or value.dtype != array.dtype:
                         raise ValueError
-                    np.copyto(array, value, "no")
+                    array[...] = value
             except BaseException as error:  # none can pass through the executor; direct mode meets it again
                 ctypes.c_uint8.from_address(pointers[status] + sample * steps[status]).value |= OUT_OF_RANGE
                 if isinstance(error, KeyboardInterrupt):

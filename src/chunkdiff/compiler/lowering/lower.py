@@ -21,8 +21,9 @@ from chunkdiff.compiler.lowering.instructions import (
     numpy_loop,
     varying,
 )
+from chunkdiff.compiler.lowering.layouts import Layouts
 from chunkdiff.compiler.lowering.simplify import count_uses
-from chunkdiff.compiler.lowering.views import View, as_strides, constant_view, merged_axes, packed
+from chunkdiff.compiler.lowering.views import View, as_strides, constant_view, merged_axes
 from chunkdiff.errors import UnrecordableError
 from chunkdiff.modes.recording import Guard, Node
 from chunkdiff_kernels.executor.layout import MOST_OPERANDS, OFF_PATH, OUT_OF_RANGE
@@ -57,6 +58,7 @@ class _Lowering:
     ) -> None:
         self.code = code = Code(tile)
         self.tile, self.across, self.views = tile, across, dict(inputs)
+        self.layouts = Layouts(code, across)
         self.homes: dict[Node, View] = {}
         self.parts = _parts(nodes)
         self._find_homes(nodes, outputs)
@@ -114,15 +116,9 @@ class _Lowering:
         if in_rows and (kind in _MOVABLE or kind is p.Concatenate or (kind in _JOINS and len(axes) < 2)):
             self.homes[node] = home
 
-    def _packed(self, shape: p.Shape, dtype: np.dtype) -> View:
-        if self.across or shape[-1] == 1:
-            return packed(shape, dtype.itemsize)
-        view = packed((shape[-1], *shape[:-1]), dtype.itemsize)
-        return view.strided((*view.strides[1:], view.strides[0]))
-
     def _whole(self, node: Node) -> View:
         if node not in self.homes:
-            self.homes[node] = self._packed((*node.shape, self.tile), node.dtype)
+            self.homes[node] = self.layouts.new((*node.shape, self.tile), node.dtype)
         return self.homes[node]
 
     def _target(self, node: Node, sources: Sequence[View]) -> tuple[View, p.Shape]:
@@ -131,11 +127,22 @@ class _Lowering:
         if node in self.homes:
             return self.homes[node], shape
         shape = varying(shape, sources)
-        return self._packed(shape, node.dtype), shape
+        return self.layouts.new(shape, node.dtype), shape
+
+    def _operands(
+        self, node: Node, sources: Sequence[View], dtypes: Sequence[np.dtype]
+    ) -> tuple[View, p.Shape, list[View]]:
+        """The target and shape of an elementwise node, and its sources, all laid out alike."""
+        padded = [source.padded(len(node.shape) + 1) for source in sources]
+        shape = varying((*node.shape, self.tile), padded)
+        if (inner := self.layouts.inner_axis(shape, padded)) is None:
+            return *self._target(node, padded), padded
+        turned = [self.layouts.turned(view, shape, dtype, inner) for view, dtype in zip(padded, dtypes)]
+        return self.layouts.new(shape, node.dtype, inner), shape, turned
 
     def _copied(self, view: View, shape: p.Shape, dtype: np.dtype) -> View:
         shape = (*shape, self.tile if view.strides[-1] else 1)
-        self.code.copy(target := self._packed(shape, dtype), view, shape, dtype)
+        self.code.copy(target := self.layouts.new(shape, dtype), view, shape, dtype)
         return target
 
     def _converted(self, node: Node, view: View, dtype: np.dtype) -> View:
@@ -167,22 +174,20 @@ class _Lowering:
     def cast(self, node: Node, x: View) -> View:
         if node.args[0].dtype == node.dtype and node not in self.homes:
             return x
-        target, shape = self._target(node, [x])
+        target, shape, (x,) = self._operands(node, [x], [node.args[0].dtype])
         self.code.add(Instruction(conversion(node.args[0].dtype, node.dtype), shape, (target, x)))
         return target
 
     def formula(self, node: Node, *sources: View) -> View:
-        name, rank = node.primitive.name, len(node.shape) + 1
+        name = node.primitive.name
         if name == "where":
             sources = (self._converted(node.args[0], sources[0], node.dtype), *sources[1:])
-        padded = [source.padded(rank) for source in sources]
-        target, shape = self._target(node, padded)
+        target, shape, padded = self._operands(node, sources, [node.dtype] * len(sources))
         self.code.add(Instruction(formula(name, node.dtype), shape, (target, *padded)))
         return target
 
     def elementwise(self, node: Node, *sources: View) -> View:
         function, dtypes = node.primitive.rule.value, (*[arg.dtype for arg in node.args], node.dtype)
-        padded = [source.padded(len(node.shape) + 1) for source in sources]
         may_raise = function is np.power and node.dtype.kind != "f"
         is_native, entries = (
             isinstance(function, np.ufunc) and not may_raise,
@@ -191,7 +196,7 @@ class _Lowering:
         loop = elementwise_loop(function, dtypes, entries) if is_native else None
         if loop is None:
             return self._in_python(node, *sources)
-        target, shape = self._target(node, padded)
+        target, shape, padded = self._operands(node, sources, dtypes)
         self.code.add(Instruction(loop, shape, (*padded, target), (len(padded),)))
         return target
 
@@ -199,7 +204,7 @@ class _Lowering:
         evaluate, target = node.primitive.evaluate, self._whole(node)
         operands = list(zip(node.args, sources))
         foreign.call_python(
-            self.code, lambda *args: (evaluate(*args),), operands, [(node, target)], self.tile
+            self.code, lambda *args: (np.asarray(evaluate(*args)),), operands, [(node, target)], self.tile
         )
         return target
 
@@ -208,8 +213,11 @@ class _Lowering:
     ) -> None:
         shape = (*np.broadcast_shapes(*[node.shape for node in nodes]), self.tile)
         padded = [view.padded(len(shape)) for view in views]
-        operands = (self.code.status(len(shape)), *padded)
         shape = (*varying(shape, padded)[:-1], self.tile)
+        if sum(any(view.strides) for view in padded) > 1:  # one alone is read in its own order
+            inner = self.layouts.inner_axis(shape, padded)
+            padded = [self.layouts.turned(view, shape, dtype, inner) for view in padded]
+        operands = (self.code.status(len(shape)), *padded)
         self.code.add(Instruction(formula(name, dtype, status), shape, operands, ()))
 
     def suspect(self, node: Node, *sources: View) -> None:
@@ -273,7 +281,14 @@ class _Lowering:
             len(node.shape) + node.primitive.axis,
         )
         target, shape = self._target(node, [a, b])
-        shape = (*shape[:axis], node.args[0].shape[node.primitive.axis], *shape[axis + 1 :])
+        depth = node.args[0].shape[node.primitive.axis]
+        inner = self.layouts.inner_axis(shape, [a, b]) if depth < 6 else None
+        if inner is not None and a.strides[inner] and b.strides[inner]:  # many small products
+            target = self.layouts.new(shape, node.dtype, inner)
+        else:
+            inner = None
+        shape = (*shape[:axis], depth, *shape[axis + 1 :])
+        a, b = (self.layouts.turned(view, shape, node.dtype, inner) for view in (a, b))
         products.contract(self.code, target, a, b, shape, axis, node.dtype)
         return target
 

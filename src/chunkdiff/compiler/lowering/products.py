@@ -15,7 +15,8 @@ from chunkdiff.compiler.lowering.instructions import (
     numpy_loop,
     varying,
 )
-from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Axis, View, array_at, constant_view, merged_axes
+from chunkdiff.compiler.lowering.layouts import turned_constant
+from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Axis, View, constant_view, merged_axes
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.products import dot_loop, product_loop
 from chunkdiff_kernels.native.vectors import VECTOR
@@ -105,7 +106,5 @@ def _turned(view: View, shape: Shape, axis: int, dtype: np.dtype) -> View | None
     shape = varying(shape, [view])
     if view.buffer.array is None or view.step or math.prod(shape) > _FEW:
         return None
-    entries = array_at(view.buffer.offset + view.offset, shape, view.strides, dtype)
-    copy = constant_view(np.moveaxis(np.moveaxis(entries, axis, 0).copy(), 0, axis))
-    copy = copy.strided(copy.strides[:-1])
+    copy = turned_constant(view, shape, dtype, axis, 0)
     return None if copy.strides == view.strides else copy

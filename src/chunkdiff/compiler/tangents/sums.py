@@ -21,7 +21,8 @@ def contracted(
     cheap = {key: weight for key, weight in form.items() if key not in costly}
     costly = forms.merged(costly.items(), dtype)
     too_wide = dict(term for term in costly.items() if not _stays_narrow(forms, term, factor, shape, axis))
-    if factor is not None and (too_wide or forms.is_dense(costly)):
+    summed = [columns.width for columns, _ in costly if not varies(columns.table, axis - 1)]
+    if factor is not None and (too_wide or forms.is_dense(costly) or sum(summed) >= forms.count):
         costly = forms.densified(costly, dtype)  # one product then serves them all
     elif too_wide:
         rest = {key: weight for key, weight in costly.items() if key not in too_wide}
@@ -78,7 +79,11 @@ def _widened(forms: Forms, term: Term, factor: Node | None, length: int, axis: i
     inner = node if varies(node, axis) else None
     factors = [each for each in (graph.widen(factor), graph.widen(inner), block) if each is not None]
     rank = max(len(each.shape) for each in (columns.table, *factors))
-    order = (*[i for i in range(rank - 1) if i != rank + axis - 1], rank + axis - 1, rank - 1)
+    # Columns that come in their own order can later be copied in runs.
+    first, across = columns.table.flat[0], np.moveaxis(columns.table, axis - 1, -1).flat[1]
+    is_inner = columns.width > 1 and 0 <= first < across < columns.table.flat[1]
+    pair = (rank - 1, rank + axis - 1) if is_inner else (rank + axis - 1, rank - 1)
+    order = (*[i for i in range(rank - 1) if i != rank + axis - 1], *pair)
 
     def padded(shape: Shape) -> Shape:
         return (1,) * (rank - len(shape)) + shape
@@ -94,5 +99,5 @@ def _widened(forms: Forms, term: Term, factor: Node | None, length: int, axis: i
         entries = graph.times(entries, graph.transpose(graph.reshape(each, padded(each.shape)), order))
     if entries is None:
         entries = graph.constant(np.ones((1,) * rank, dtype))
-    full = graph.broadcast(entries, (*entries.shape[:-2], length, columns.width))
+    full = graph.broadcast(entries, (*entries.shape[:-2], *table.shape[-2:]))
     return forms.term(wider, graph.reshape(full, side_by_side(full.shape)), (number, None if inner else node))
