@@ -33,7 +33,7 @@ _table_bytes = inlined(L.table_bytes)
 
 
 @inlined
-def resolve(bases: int, reference: int) -> int:
+def _resolve(bases: int, reference: int) -> int:
     return words(bases)[reference >> L.BASE_SHIFT] + (reference & L.OFFSET_MASK)
 
 
@@ -56,7 +56,7 @@ def _run_code(stage: int, bases: int, start: int, scratch: int) -> None:
         while True:
             i = 0
             while i < count:  # some loops move the pointers, so they are set for each call
-                address = resolve(bases, operands[2 * i]) + start * operands[2 * i + 1]
+                address = _resolve(bases, operands[2 * i]) + start * operands[2 * i + 1]
                 axis = carried
                 while axis < axes:
                     address += index[axis] * outer[axis * (count + 1) + 1 + i]

@@ -1,5 +1,6 @@
 """What an entry of the rule table is, and the words that its slopes are written in."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +75,11 @@ def branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], An
             return if_true()
         if not np.any(condition):
             return if_false()
+    elif math.prod(condition.shape) >= 16:  # while recording, a guard that seldom changes on so many entries
+        if not condition.any():
+            return if_false()
+        if not np.logical_not(condition).any():
+            return if_true()
     return np.where(condition, if_true(), if_false())
 
 

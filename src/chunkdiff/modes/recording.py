@@ -23,6 +23,7 @@ from chunkdiff.primitives import (
     concrete,
     detach,
     dtype_of,
+    reduce,
     shape_of,
 )
 from chunkdiff_kernels.rules import arithmetic
@@ -191,6 +192,9 @@ class Recorded(Traced):
             level.pinned_floats |= self.dtype.kind == "f"
             level.guards.append(level.node(Guard(), (self.node, level.node_of(self.primal)), (), self.dtype))
         return self.primal
+
+    def any(self) -> bool:
+        return bool(reduce(np.logical_or, self, range(len(self.shape))))
 
     def __bool__(self) -> bool:
         return bool(self.pin())

@@ -141,16 +141,6 @@ def _as_scalar(instruction: Instruction, axes: list[Axis]) -> list[int] | None:
 
 
 def _scalar_run(operations: list[int], dtype: np.dtype | None) -> list[int]:
-    head = 8 * layout.INSTRUCTION_WORDS
-    length, function = head + 8 * (1 + len(operations)), scalars.scalar_loop(dtype).address
-    return [
-        length,
-        function,
-        0,
-        0,
-        0,
-        head,
-        head + 8,
-        len(operations) // scalars.OPERATION_WORDS,
-        *operations,
-    ]
+    table, head = scalars.table_of(np.reshape(operations, (-1, 6))), 8 * layout.INSTRUCTION_WORDS
+    function = scalars.scalar_loop(dtype).address
+    return [head + 8 + table.nbytes, function, 0, 0, 0, head, head + 8, len(table), *table.ravel().tolist()]

@@ -19,6 +19,7 @@ from chunkdiff_kernels.executor.ufuncs import ufunc_loop
 from chunkdiff_kernels.native.vectors import VECTOR
 
 BEFORE, IN_PASSES, AFTER = range(3)
+_LARGE_FILL = 1 << 16  # entries, from which threads share one
 _CHEAP_UFUNCS = (
     "add",
     "maximum",
@@ -58,6 +59,9 @@ class Instruction:
     sizes: tuple[int, ...] = ()
     steps: tuple[int, ...] = ()
     """With `sizes`, the axes that the loop handles by itself."""
+
+    is_first_of_several: bool = False
+    """Whether later instructions write over its result."""
 
     def rows(self) -> tuple[int, int]:
         """Roughly, how many runs of neighbouring entries it covers, and their length."""
@@ -104,6 +108,8 @@ class Code:
         self.tile, self.part = tile, BEFORE
         self.parts: tuple[list[Instruction], ...] = ([], [], [])
         self.calls_blas = False
+        self.turned: dict[Any, View] = {}
+        """Constants that were copied into another layout."""
         self._status = Buffer(0, layout.FLAGS)
 
     def status(self, rank: int) -> View:
@@ -131,7 +137,12 @@ class Code:
         last = code[-1]
         first, *sources = *last.views, source
         count = len(sources)
-        if count > SIDE or first.strided(first.strides, size * (count - 1)) != target or not last.is_pure:
+        if (
+            count > SIDE
+            or first.strided(first.strides, size * (count - 1)) != target
+            or last.is_first_of_several
+            or not last.is_pure
+        ):
             return False
         length, steps = merged_axes(shape, [view.strides for view in (first, *sources)], 0)[-1]
         if (
@@ -147,7 +158,11 @@ class Code:
         return True
 
     def fill(self, target: View, number: Any, shape: Shape, dtype: np.dtype) -> None:
-        self.copy(target, constant_view(np.array(number, dtype)), shape, dtype, is_pure=False)
+        views = (target, constant_view(np.array(number, dtype)).padded(len(shape)))
+        is_large = math.prod(shape) >= _LARGE_FILL
+        self.add(
+            Instruction(conversion(dtype, dtype), shape, views, is_pure=is_large, is_first_of_several=True)
+        )
 
     def accumulate(self, target: View, source: View, shape: Shape, dtype: np.dtype) -> None:
         views = (target, target, source.padded(len(shape)))

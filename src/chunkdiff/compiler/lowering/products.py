@@ -16,7 +16,7 @@ from chunkdiff.compiler.lowering.instructions import (
     varying,
 )
 from chunkdiff.compiler.lowering.layouts import turned_constant
-from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Axis, View, constant_view, merged_axes
+from chunkdiff.compiler.lowering.views import BOUNDSCHECK, Axis, View, constant_view, merged_axes, packed
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.products import dot_loop, product_loop
 from chunkdiff_kernels.native.vectors import VECTOR
@@ -25,6 +25,8 @@ _SMALL = 1 << 24  # multiplications, below which BLAS's packing does not pay
 _DIVISIBLE = 1 << 18  # multiplications
 _IN_CACHE = 1 << 18  # bytes
 _FEW = 1 << 12  # entries of a constant that is worth a transposed copy
+_SHALLOW = 64  # terms in a sum, below which adding up a vector's lanes takes most of the time
+_REUSED = 8  # uses of each entry
 _NO_AXIS: Axis = (1, (0, 0, 0))
 
 
@@ -41,14 +43,14 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
     _, (a_step, b_step, out_step) = axes[-1] if axes else _NO_AXIS
     size = dtype.itemsize
     if dtype.kind == "f" and a.strides[axis] == b.strides[axis] == size and _suits_dots(axes, depth):
-        if not a_step and (turned := _turned(b, shape, axis, dtype)) is not None:
+        if not a_step and (turned := _turned(code, b, shape, axis, dtype)) is not None:
             return contract(code, out, a, turned, shape, axis, dtype)
         loop = _own_loop(dot_loop, dtype)._replace(cost=2 + depth * size / 200)
         return code.add(Instruction(loop, others, (a, b, out), (2,), True, (depth,)))
     if a_step and dtype.kind == "f" and (depth < 4 or a_step == b_step == size):
         code.fill(out, 0, others, dtype)  # the operands go side by side, as the samples of a batch do
         return code.add(Instruction(formula("multiply_add", dtype), shape, (out, a, b, out), is_pure=False))
-    if not a_step and abs(b_step) > size and (turned := _turned(b, shape, axis, dtype)) is not None:
+    if not a_step and abs(b_step) > size and (turned := _turned(code, b, shape, axis, dtype)) is not None:
         return contract(code, out, a, turned, shape, axis, dtype)
     columns = axes.pop() if axes and not a_step else _NO_AXIS
     rows = max([each for each in axes if not each[1][1]], default=_NO_AXIS)
@@ -101,10 +103,23 @@ def _own_loop(make: Any, dtype: np.dtype) -> Loop:
     return Loop(make(dtype).address, axes=1, owner=make(dtype))
 
 
-def _turned(view: View, shape: Shape, axis: int, dtype: np.dtype) -> View | None:
-    """A small constant, copied with the summed axis outermost, so that the others are contiguous."""
-    shape = varying(shape, [view])
-    if view.buffer.array is None or view.step or math.prod(shape) > _FEW:
+def _turned(code: Code, view: View, shape: Shape, axis: int, dtype: np.dtype) -> View | None:
+    """The right operand with its summed axis outermost, if a copy pays: so its other axes are contiguous."""
+    own = varying(shape, [view])
+    size = math.prod(own)
+    if view.step or size == own[axis]:
         return None
-    copy = turned_constant(view, shape, dtype, axis, 0)
+    if view.buffer.array is not None and size <= (_FEW if own[axis] > _SHALLOW else _FEW * _SHALLOW):
+        key = (view, own, axis)
+        if key not in code.turned:
+            code.turned[key] = turned_constant(view, own, dtype, axis, 0)
+        copy = code.turned[key]
+    elif math.prod(shape) >= _REUSED * size:
+        order = [axis, *[each for each in range(len(own)) if each != axis]]
+        copy = packed(tuple([own[each] for each in order]), dtype.itemsize)
+        copy = copy.strided([copy.strides[order.index(each)] for each in range(len(own))])
+        if copy.strides != view.strides:
+            code.copy(copy, view, own, dtype)
+    else:
+        return None
     return None if copy.strides == view.strides else copy

@@ -74,6 +74,8 @@ def in_stages(instructions: Sequence[Instruction], may_tile: bool = True) -> lis
         for i in instruction.written:
             known = writes[instruction.views[i].buffer]
             known[rows, aligned[i]] = max(turn, known.get((rows, aligned[i]), 0))
+            if rows and instruction.is_first_of_several:
+                known[0, False] = turn + 1
         groups[turn, rows].append(instruction)
     return [_tiled(groups[key], key[1]) if key[1] else Stage(groups[key]) for key in sorted(groups)]
 

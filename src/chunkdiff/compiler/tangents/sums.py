@@ -11,6 +11,7 @@ from chunkdiff.modes.recording import Node
 from chunkdiff.primitives import Shape
 
 _ROOMY = 1 << 16  # entries of a block that is made once and serves all passes
+_SLIM = 8
 
 
 def contracted(
@@ -20,6 +21,13 @@ def contracted(
     costly = {key: weight for key, weight in form.items() if _is_costly(key, axis)}
     cheap = {key: weight for key, weight in form.items() if key not in costly}
     costly = forms.merged(costly.items(), dtype)
+    if forms.in_passes:  # a product of its own, made once, costs such a term less than a place in each pass
+        slim = [
+            key
+            for key in costly
+            if not varies(key[0].table, axis - 1) and _SLIM * key[0].width <= forms.count
+        ]
+        cheap |= {key: costly.pop(key) for key in slim if key[0] is not forms.dense_columns}
     too_wide = dict(term for term in costly.items() if not _stays_narrow(forms, term, factor, shape, axis))
     summed = [columns.width for columns, _ in costly if not varies(columns.table, axis - 1)]
     if factor is not None and (too_wide or forms.is_dense(costly) or sum(summed) >= forms.count):
