@@ -130,18 +130,17 @@ def _apply(pointers: int, sizes: int, steps: int, numpy_loop: int) -> None:
     mask = first_lanes(count - end // 8, like)
     for row in range(words(sizes)[1]):
         x, out = words(pointers)[0] + row * words(steps)[2], words(pointers)[1] + row * words(steps)[3]
-        beyond = like != 0
+        beyond = abs(load_some(x + end, mask, like)) > LIMIT
         for i in range(0, end, _GROUP):
-            entries = load(x + i, like)
-            store(out + i, FUNCTION(entries))
-            beyond = beyond | (abs(entries) > LIMIT)
-        if end < 8 * count:
-            entries = load_some(x + end, mask, like)
-            store_some(out + end, mask, FUNCTION(entries))
-            beyond = beyond | (abs(entries) > LIMIT)
+            beyond = beyond | (abs(load(x + i, like)) > LIMIT)
         if any_lane(beyond):
             words(pair)[0], words(pair)[1] = x, out
             call(numpy_loop, pair, sizes, steps, 0)
+            continue
+        for i in range(0, end, _GROUP):
+            store(out + i, FUNCTION(load(x + i, like)))
+        if end < 8 * count:
+            store_some(out + end, mask, FUNCTION(load_some(x + end, mask, like)))
 
 
 @functools.cache

@@ -115,12 +115,15 @@ def _take_tiles(scratch: int, thread: int) -> None:
     stage = control[L.STAGE]
     extent = words(stage)[L.EXTENT] if stage else control[L.SAMPLES]
     tile = words(stage)[L.TILE] if stage else words(control[L.PROGRAM])[L.SAMPLE_TILE]
+    # The last tile overlaps the one before. A stage only writes the same numbers twice there, but samples
+    # add up their results in place, so one thread takes both.
+    end = extent if stage else extent - extent % tile
     share = tile * max(1, extent // (_TURNS * tile))
     while not _stopped(scratch):
         first = fetch_add(scratch + 8 * L.TICKET, share)
-        if first >= extent:
+        if first >= end:
             break
-        for start in range(first, min(first + share, extent), tile):
+        for start in range(first, first + share if first + share < end else extent, tile):
             if stage:
                 _run_code(stage, bases, min(start, extent - tile), scratch)
             else:

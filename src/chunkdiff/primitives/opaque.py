@@ -21,8 +21,8 @@ class Opaque(Primitive):
     the operands' derivatives, which gives all K directions, and the transpose, from the one body.
     None for a function that is constant piece by piece, such as `argsort`.
     """
-    gufunc: np.ufunc | None = None
-    """A NumPy loop with the same results, NaN on failure, that lets compiled code stay out of Python."""
+    gufunc: Any = None
+    """A gufunc or a `Search` with the same results, NaN on failure: it keeps compiled code out of Python."""
 
     def evaluate(self, *args: Any) -> tuple[np.ndarray, ...]:
         return tuple(np.asarray(result) for result in self.function(*args))

@@ -13,6 +13,7 @@ from chunkdiff.compiler.lowering.instructions import Code, Instruction, Loop, nu
 from chunkdiff.compiler.lowering.views import View, array_at
 from chunkdiff.modes.recording import Node
 from chunkdiff_kernels.executor.layout import OUT_OF_RANGE
+from chunkdiff_kernels.executor.searches import Search, search_loop
 
 _WORDS = ctypes.POINTER(ctypes.c_int64)
 _LOOP = ctypes.CFUNCTYPE(None, _WORDS, _WORDS, _WORDS, ctypes.c_int64)
@@ -22,7 +23,8 @@ Operand = tuple[Node, View]
 
 def call_gufunc(code: Code, gufunc: Any, operands: Sequence[Operand], samples: int) -> bool:
     """Whether `gufunc` has a loop for `operands`, the last of which are its results."""
-    loop = numpy_loop(gufunc, tuple(node.dtype for node, _ in operands))
+    is_search, nodes = type(gufunc) is Search, [node for node, _ in operands]
+    loop = _search(gufunc, nodes) if is_search else numpy_loop(gufunc, tuple(node.dtype for node in nodes))
     if loop is None:
         return False
     cores = [re.findall(r"\w+", group) for group in re.findall(r"\((.*?)\)", gufunc.signature)]
@@ -36,11 +38,18 @@ def call_gufunc(code: Code, gufunc: Any, operands: Sequence[Operand], samples: i
         steps += view.strides[split:-1]
         views.append(view.strided((*view.strides[:split], view.strides[-1])))
         outer = (*node.shape[:split], samples)
-    loop = loop._replace(cost=200 + max(sizes.values(), default=1) ** 3 / 4)
+    if not is_search:
+        loop, code.calls_blas = loop._replace(cost=200 + max(sizes.values(), default=1) ** 3 / 4), True
     padded, written = [view.padded(len(outer)) for view in views], range(gufunc.nin, len(operands))
     code.add(Instruction(loop, outer, padded, written, False, tuple(sizes.values()), tuple(steps)))
-    code.calls_blas = True
     return True
+
+
+def _search(search: Search, nodes: Sequence[Node]) -> Loop | None:
+    dtype, length = nodes[0].dtype, nodes[0].shape[-1]
+    if dtype.char not in "df" or nodes[-2].dtype != dtype or length > search.longest:
+        return None
+    return Loop(search_loop(search, dtype).address, axes=1, cost=20 if search.nin > 1 else 2 * length)
 
 
 def call_python(

@@ -24,11 +24,15 @@ class _Notice(event.Listener):
         pass
 
 
+def announcing() -> Any:
+    return event.install_listener("numba:compile", _Notice())
+
+
 @functools.cache
 def loaded_executor() -> Any:
     """With the loops at hand, no later function waits for one, unless it has rarer needs."""
     real = np.dtype(np.float64)
-    with event.install_listener("numba:compile", _Notice()):
+    with announcing():
         execute = run.executor()
         for name in (*formulas.FORMULAS, "exceeds", "loses_range"):
             formulas.formula_loop(name, real)

@@ -128,21 +128,22 @@ def take_along(x: Value, rows: Value, axis: int) -> Value:
     return transpose(taken, inverse([*moved, *(i for i in range(len(taken.shape)) if i not in moved)]))
 
 
-def inspected(function: Callable[..., Any], /, *operands: Any, **options: Any) -> Any:
+def inspected(function: Callable[..., Any], /, *operands: Any, native: Any = None, **options: Any) -> Any:
     """A step function of the operands' values, such as `argsort`, whose shape depends on their shapes alone.
 
     A recording runs it again on each call, and so needs no guard. `options` must be hashable.
+    `native` is the executor's loop for the same thing, if it has one.
     """
     values = [detach(unwrap_array(x)) for x in operands]
     if not any(isinstance(value, Traced) for value in values):
         return function(*values, **options)
-    results = bind(_step_function(function, tuple(options.items())), *values)
+    results = bind(_step_function(function, native, tuple(options.items())), *values)
     return results[0] if len(results) == 1 else results
 
 
 @functools.lru_cache(1024)
-def _step_function(function: Callable[..., Any], options: tuple[tuple[str, Any], ...]) -> Opaque:
-    return Opaque(functools.partial(_as_tuple, function, **dict(options)))
+def _step_function(function: Callable[..., Any], native: Any, options: tuple[tuple[str, Any], ...]) -> Opaque:
+    return Opaque(functools.partial(_as_tuple, function, **dict(options)), None, native)
 
 
 def _as_tuple(function: Callable[..., Any], /, *args: Any, **options: Any) -> tuple[Any, ...]:

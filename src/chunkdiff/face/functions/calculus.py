@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from chunkdiff.face.array import FLOAT64, unwrap, unwrap_array, wrap
 from chunkdiff.face.functions.arguments import along, as_array, as_operand, axes_of, floats, inspected
+from chunkdiff.face.functions.ordering import insertion_points
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, apply, broadcast, cast, concatenate, detach, gather, index
 
@@ -97,10 +98,10 @@ def unwrap_phase(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2
     )
 
 
-def _segments(x: np.ndarray, knots: np.ndarray) -> tuple[Any, ...]:
+def _segments(x: Value, knots: Value) -> tuple[Any, ...]:
     """The two ends of the segment that holds each point, and the knot at or before the point."""
-    before = np.maximum(np.searchsorted(knots, x, "right") - 1, 0)
-    high = np.minimum(before + 1, len(knots) - 1)
+    before = np.maximum(insertion_points(knots, x, "right") - 1, 0)
+    high = np.minimum(before + 1, knots.shape[0] - 1)
     return np.maximum(high - 1, 0), high, before
 
 
@@ -114,7 +115,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         if period == 0:
             raise ValueError("the period of numpy.interp cannot be zero")
         return _periodic(x, xp, fp, abs(unwrap(period)))
-    low, high, before = inspected(_segments, x, xp)
+    low, high, before = _segments(x, xp)
     width = gather(xp, high) - gather(xp, low)
     with np.errstate(invalid="ignore"):  # an infinite point lies outside, where this is not used
         slope = (gather(fp, high) - gather(fp, low)) / np.where(width == 0, np.inf, width)

@@ -10,17 +10,30 @@ from chunkdiff.face.functions.arguments import as_array, axes_of, floats, fresh_
 from chunkdiff.face.functions.reductions import as_rows, reduced_shape
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import cast, gather, positions, reshape
+from chunkdiff_kernels.executor.searches import ARGMAX, ARGMIN, ARGSORT, LEFT, RIGHT
 
 
-def _best_position(function: Callable[..., Any]) -> Callable[..., Any]:
+def _best_position(function: Callable[..., Any], native: Any) -> Callable[..., Any]:
     def handler(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        return wrap(inspected(function, a, axis=axis, keepdims=keepdims))
+        is_last = len(unwrap_array(a).shape) == 1 if axis is None else _is_last(a, axis)
+        loop = native if is_last and not keepdims else None
+        return wrap(inspected(function, a, native=loop, axis=axis, keepdims=keepdims))
 
     return handler
 
 
-for _function in (np.argmax, np.argmin, np.nanargmax, np.nanargmin):
-    implements(_function)(_best_position(_function))
+def _is_last(a: Any, axis: Any) -> bool:
+    rank = len(unwrap_array(a).shape)
+    return rank > 0 and axis in (-1, rank - 1)
+
+
+for _function, _loop in {
+    np.argmax: ARGMAX,
+    np.argmin: ARGMIN,
+    np.nanargmax: None,
+    np.nanargmin: None,
+}.items():
+    implements(_function)(_best_position(_function, _loop))
 
 
 def _in_order(x: np.ndarray, by: Callable[..., Any], axis: int | None, **options: Any) -> np.ndarray:
@@ -45,6 +58,9 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stab
 def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Any:
     if kind is None:
         stable = True  # tied entries keep their own derivatives
+    if stable and order is None and _is_last(a, axis):
+        within = inspected(np.argsort, a, native=ARGSORT, stable=True)
+        return _picked(a, within + positions(within.shape)[..., :1], axis)
     where = inspected(_in_order, a, by=np.argsort, axis=axis, kind=kind, order=order, stable=stable)
     return _picked(a, where, axis)
 
@@ -67,7 +83,11 @@ def lexsort(keys: Any, axis: int = -1) -> Any:
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
-    return wrap(inspected(np.searchsorted, a if sorter is None else as_array(a)[sorter], v, side=side))
+    return wrap(insertion_points(a if sorter is None else as_array(a)[sorter], v, side))
+
+
+def insertion_points(knots: Any, x: Any, side: str) -> Any:
+    return inspected(np.searchsorted, knots, x, native=RIGHT if side == "right" else LEFT, side=side)
 
 
 @implements(np.digitize)
