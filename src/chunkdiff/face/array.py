@@ -247,6 +247,8 @@ def private(x: Any) -> Value:
 
 def private_floats(x: Any) -> Value:
     """As `private`, with integers and booleans as float64."""
+    if type(x) is _ARRAY and x.dtype is FLOAT64:
+        return x.copy("K")
     value = private(x)
     if type(concrete(value)) is float:  # a recorded Python float, which would promote weakly
         return bind(Cast(FLOAT64), value)

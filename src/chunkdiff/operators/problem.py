@@ -16,6 +16,8 @@ from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.trees import Tree, is_numbers, map_leaves
 from chunkdiff.primitives import Level, Traced, Value
 
+_FLOAT32 = np.dtype(np.float32)
+
 
 @dataclass
 class Exactly:
@@ -33,7 +35,7 @@ class Outcome:
     level: Level
 
     def values(self) -> list[Value]:
-        return [self.lowered(value) for value in self.y.values]
+        return [*map(self.lowered, self.y.values)]
 
     def lowered(self, value: Value) -> Value:
         return value.primal if isinstance(value, Traced) and value.level is self.level else value
@@ -74,14 +76,16 @@ class Problem:
     @classmethod
     def around(cls, f: Callable[..., Any], x: Any, others: Sequence[Any], options: Options) -> "Problem":
         """For the signatures `(x, v, *args)`, in which `x` goes among the others at `wrt`."""
-        count = len(options.wrt) if isinstance(options.wrt, tuple) else 1
-        positions = argument_positions("wrt", options.wrt, len(others) + count)
-        xs = x if isinstance(options.wrt, tuple) else (x,)
-        if not isinstance(xs, (tuple, list)) or len(xs) != count:
-            raise TypeError(f"with wrt={options.wrt}, x must be a tuple of {count} argument(s)")
         args = list(others)
-        for position, each in sorted(zip(positions, xs, strict=True), key=lambda pair: pair[0]):
-            args.insert(position, each)
+        if isinstance(options.wrt, tuple):
+            count = len(options.wrt)
+            positions = argument_positions("wrt", options.wrt, len(others) + count)
+            if not isinstance(x, (tuple, list)) or len(x) != count:
+                raise TypeError(f"with wrt={options.wrt}, x must be a tuple of {count} argument(s)")
+            for position, each in sorted(zip(positions, x), key=lambda pair: pair[0]):
+                args.insert(position, each)
+        else:
+            args.insert(argument_positions("wrt", options.wrt, len(others) + 1)[0], x)
         problem = cls(f, args, options)
         if not problem.x.values:
             raise ValueError(f"x holds no arrays or numbers: {x!r}")
@@ -136,7 +140,7 @@ def fresh(arg: Any) -> Any:
 
 
 def _input(x: Any) -> Value:
-    if type(x) is np.ndarray and x.dtype is FLOAT64:
+    if type(x) is np.ndarray and (x.dtype is FLOAT64 or x.dtype is _FLOAT32):
         return x.copy()
     if type(x) is DualArray and type(value := unwrap(x)) is Forward:
         return _still_open(value)

@@ -39,7 +39,7 @@ def taped(problem: Problem) -> tuple[Tape, list[Any], Outcome]:
     """One run of `f` on a tape, with the tape's inputs."""
     recording = recording_of(problem.x.values)
     with Tape(np.array if recording is None else recording.freeze) as tape:
-        inputs = [tape.input(x) for x in problem.x.values]
+        inputs = [*map(tape.input, problem.x.values)]
         return tape, inputs, problem.run(tape, inputs)
 
 

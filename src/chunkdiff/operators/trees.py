@@ -50,7 +50,7 @@ class Tree:
             leaves = [x] if self.spec is None else self.spec.flatten_up_to(x)
         except ValueError as error:
             raise ValueError(f"{name} must have the structure {self.spec}") from error
-        values = [convert(leaf) for leaf in leaves]
+        values = [*map(convert, leaves)]
         for value, model in zip(values, self.values):
             if value.shape != model.shape + values[0].shape[len(values[0].shape) - extra_axes :] or (
                 len(value.shape) != len(model.shape) + extra_axes

@@ -178,7 +178,9 @@ def concrete(value: Value) -> Any:
 
 def all_finite(numbers: Any) -> bool:
     """For plain numbers. A search of bytes starts several times faster than `ndarray.all`."""
-    return math.isfinite(numbers) if isinstance(numbers, float) else 0 not in _isfinite(numbers).tobytes("A")
+    if getattr(numbers, "ndim", 0):
+        return 0 not in _isfinite(numbers).tobytes("A")
+    return math.isfinite(numbers) or bool(_isfinite(numbers))  # a long double may overflow as a float
 
 
 def shape_of(value: Value) -> Shape:
