@@ -49,6 +49,8 @@ DIFFERENCES = """## Conventions and differences from NumPy
 | `array`, `asarray`, `zeros`, `full` and other constructors | NumPy hands them over only with `like=x`; inside a differentiated function, chunkdiff rewrites the call |
 | `pad` | every named mode, but no function as the mode |
 | `roots` | real, simple roots only |
+| `eig`, `eigvals` | real eigenvalues only |
+| `sqrtm` | no eigenvalue may be negative or 0 |
 | `histogram` | `bins` is a count or the edges |
 | `poly`, `trim_zeros` | vectors only |
 | `nonzero`, `unique`, `piecewise`, `bincount`, boolean indexing | a compiled function records again when the entries that they pick change |
