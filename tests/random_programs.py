@@ -110,6 +110,12 @@ class Program:
         exec(f"{self.source}def loss(x, p, t):\n    return np.sum({weights} * f(x, p, t))", self.captured)
         self.f, self.loss = self.captured["f"], self.captured["loss"]
 
+    @property
+    def may_be_redone(self):
+        """Even at ordinary points: `where` may hide log(0), and in float32 two terms may cancel by chance."""
+        cancels = self.precision != "double" and ("arctan2" in self.source or "** np.cos" in self.source)
+        return cancels or "np.log(" in self.source
+
     def _flat_lines(self):
         return "\n".join(self.lines).splitlines()
 

@@ -278,6 +278,16 @@ def test_shapes_and_dtypes_may_alternate():
     assert_native(fast)
 
 
+@pytest.mark.parametrize("x", [0.5, np.float32(0.5), np.array(0.5)])
+def test_results_for_a_scalar_have_the_types_that_direct_mode_gives(x):
+    fast = cd.compile(np.sin)
+    for name in ("derivative", "value_and_gradient", "value_and_jacobian", "hessian", "jvp", "vjp", "hvp"):
+        args = (x, x) if name.endswith("p") else (x,)
+        actual, expected = getattr(fast, name)(*args), getattr(cd, name)(np.sin, *args)
+        assert optree.tree_map(type, actual) == optree.tree_map(type, expected)
+    assert_native(fast)
+
+
 @pytest.mark.parametrize("x", [X, X * np.nan], ids=["native", "redone"])
 def test_arguments_are_untouched(x):
     def f(x, data, *, more):

@@ -65,6 +65,20 @@ def test_eight_threads_share_one_object(f, shapes, keywords, warm):
     assert threadpoolctl.threadpool_info() == blas
 
 
+@pytest.mark.parametrize("size", [7, 13, 37])
+def test_threads_do_not_add_to_one_row_of_a_batch_twice(size):
+    weights = RNG.normal(size=(9, 13))
+
+    def f(x):
+        return np.sum(weights * cd.softmax(x, axis=0))
+
+    fast, rows = cd.compile(f), RNG.normal(size=(size, 9, 13))
+    expected = cd.hessian(f, rows, batched=True)
+    for _ in range(30):
+        assert np.abs(fast.hessian(rows, batched=True) - expected).max() < 1e-12
+    assert_native(fast)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("busy", [False, True])

@@ -26,10 +26,10 @@ def assert_same(actual, expected, program):
     tolerance = 1e-10 if program.precision == "double" else 2e-3
     for one, other in zip(optree.tree_leaves(actual), optree.tree_leaves(expected), strict=True):
         assert type(one) is type(other)
-        if scipy.sparse.issparse(other):
+        if scipy.sparse.issparse(other):  # direct mode may leave out the zeros that p or a constant gives
             assert one.shape == other.shape
-            assert np.array_equal(one.indptr, other.indptr) and np.array_equal(one.indices, other.indices)
-            one, other = one.data, other.data
+            entries = (abs(one) + abs(other)).nonzero()
+            one, other = (each[entries] if entries[0].size else each.data[:0] for each in (one, other))
         one, other = np.asarray(one), np.asarray(other)
         assert (one.shape, one.dtype) == (other.shape, other.dtype)
         if not np.abs(one - other).max(initial=0) <= tolerance:
@@ -44,17 +44,18 @@ def check(program, f, operator, lanes=None, chunks=(None,), kinds=KINDS):
     for kind in kinds:
         x, *rest = program.point(kind)
         args = (x, *rest) if lanes is None else (x, program.like(x.shape + lanes), *rest)
-        if operator == "__call__":
-            expected = f(x.copy(), rest[0].copy(), rest[1])
-        else:
-            expected = getattr(cd, operator)(f, *args)
         for chunk in chunks:
             print(kind, "chunk", chunk)
-            redone = fast.redone
-            actual = getattr(fast, operator)(*args, **({"chunk": chunk} if chunk else {}))
+            keywords, redone = {"chunk": chunk} if chunk else {}, fast.redone
+            if operator == "__call__":
+                expected = f(x.copy(), rest[0].copy(), rest[1])
+            elif chunk is None or (operator, kind) == ("hessian", "hostile"):
+                # Which entries of a NaN's Hessian are NaN may depend on the chunk size.
+                expected = getattr(cd, operator)(f, *args, **keywords)
+            actual = getattr(fast, operator)(*args, **keywords)
             assert_same(actual, expected, program)
             assert not fast.fallbacks
-            assert fast.redone == redone or kind != "ordinary"
+            assert fast.redone == redone or kind != "ordinary" or program.may_be_redone
 
 
 def kinds_for_reverse(program):
@@ -121,4 +122,4 @@ def test_batches(scale, seed):
         actual = getattr(fast, operator)(*[each[rows] for each in samples], p, t, batched=True)
         assert_same(actual, optree.tree_map(lambda leaf, rows=rows: leaf[rows], expected), program)
         assert not fast.fallbacks
-        assert fast.redone <= np.count_nonzero(rows >= 9)
+        assert fast.redone <= np.count_nonzero(rows >= 9) or program.may_be_redone

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import private_floats, wrap
+from chunkdiff.face.array import private_floats, wrap_array
 from chunkdiff.modes.differentiated import undefined_where_nan
 from chunkdiff.modes.exact import coefficients, per_entry
 from chunkdiff.modes.forward import Forward
@@ -51,7 +51,8 @@ def _pull(problem: Problem, weigh: Callable[[Outcome], list[Value]], options: Op
         return result
     tape, inputs, outcome = taped(problem)
     pulled = _cotangents(problem, tape, inputs, outcome, weigh(outcome), options)
-    return outcome, problem.x.rebuild([wrap(x) if isinstance(x, Traced) else np.array(x) for x in pulled])
+    arrays = [wrap_array(x) if isinstance(x, Traced) else np.array(x) for x in pulled]
+    return outcome, problem.x.rebuild(arrays)
 
 
 @np.errstate(all="ignore")
