@@ -79,7 +79,7 @@ class Compiled:
     sparse_jacobian = _method(table.SPARSE_JACOBIAN)
     sparse_hessian = _method(table.SPARSE_HESSIAN)
 
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         """`f(*args, **keywords)`. A list or tuple of numbers comes back as an array."""
         if keywords:
             return self._search(call.WITH_KEYWORDS, (*args, keywords), {}, None)
