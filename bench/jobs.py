@@ -11,11 +11,12 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy import integrate, optimize, sparse
 
-from bench import models, workloads
+from bench import contenders, models, workloads
 
 
 def new_process(contender, empty_cache=False):
@@ -35,6 +36,17 @@ def first_call(contender, operator, workload):
     """Everything from a new function to its first result, once the library has run another."""
     contender(operator, workloads.tanh_mlp(5))()
     return lambda: contender(operator, workload)()
+
+
+def unguarded(workload):
+    """A compiled Jacobian without its tests for numbers that are not finite, or that leave the range."""
+    from chunkdiff.compiler.tangents import Graph
+    from chunkdiff.modes.recording import Recording
+
+    call = contenders.compiled("jacobian", workload)
+    with mock.patch.object(Graph, "suspect"), mock.patch.object(Recording, "require_finite"):
+        call()
+    return call
 
 
 def long_chain(operations):
@@ -86,35 +98,69 @@ SPECTRUM = models.peaks(np, PEAKS, TIMES) + 0.05 * workloads.normal(TIMES.size)
 GUESS = PEAKS + 0.15 * np.cos(np.arange(PEAKS.size))
 
 
-def least_squares(method):
-    def solve():
+MODES = np.array([p for i in range(5) for p in (1 + i % 2, 0.1 + 0.05 * i, 2 + 1.7 * i, 0.3 * i)])
+FINE_TIMES = np.linspace(0, 14, 5_000)
+RINGING = models.ringing(np, MODES, FINE_TIMES) + 0.05 * workloads.normal(FINE_TIMES.size)
+# Each is a model, its times, its data, and a first guess.
+FITS = {
+    "6 peaks, 2,000 points": (models.peaks, TIMES, SPECTRUM, GUESS),
+    "5 modes, 5,000 points": (models.ringing, FINE_TIMES, RINGING, MODES + 0.15 * np.cos(np.arange(20))),
+}
+
+
+def replayed(function):
+    """Each result is worked out once, so that later solves time the solver alone."""
+    results = {}
+
+    def lookup(*args):
+        key = np.array(args[1:] or args).tobytes()  # the parameters
+        return (results[key] if key in results else results.setdefault(key, function(*args))).copy()
+
+    return lookup
+
+
+def least_squares(fit, method):
+    model, times, data, guess = FITS[fit]
+
+    def callbacks():
         def residuals(p):
-            return models.peak_residuals(np, p, TIMES, SPECTRUM)
+            return model(np, p, times) - data
 
-        if method == "chunkdiff":
-            import chunkdiff
+        if method in ("SciPy", "reference"):
+            return residuals, "2-point" if method == "SciPy" else "cs"
+        import chunkdiff
 
-            fast = chunkdiff.compile(residuals)
-            return optimize.least_squares(fast, GUESS, jac=fast.jacobian).x
-        tight = {"jac": "cs", "ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15}
-        return optimize.least_squares(residuals, GUESS, **(tight if method == "reference" else {})).x
+        fast = chunkdiff.compile(residuals)
+        return fast, fast.jacobian
+
+    known = tuple(map(replayed, callbacks())) if method == "solver alone" else None
+    tight = dict.fromkeys(("ftol", "xtol", "gtol"), 1e-15) if method == "reference" else {}
+
+    def solve():
+        residuals, jacobian = known or callbacks()
+        return optimize.least_squares(residuals, guess, jac=jacobian, **tight).x
 
     return solve
 
 
-def curve_fit(method):
+def curve_fit(fit, method):
+    model, times, data, guess = FITS[fit]
+
+    def callbacks():
+        def curve(t, *p):
+            return model(np, p, t)
+
+        import chunkdiff
+
+        return curve, None if method == "SciPy" else chunkdiff.scipy.curve_fit_jacobian(curve)
+
+    known = tuple(map(replayed, callbacks())) if method == "solver alone" else None
+
     def solve():
-        def model(t, *p):
-            return models.peaks(np, p, t)
+        curve, jacobian = known or callbacks()
+        return optimize.curve_fit(curve, times, data, guess, jac=jacobian)[0]
 
-        if method == "chunkdiff":
-            import chunkdiff
-
-            jacobian = chunkdiff.scipy.curve_fit_jacobian(model)
-            return optimize.curve_fit(model, TIMES, SPECTRUM, GUESS, jac=jacobian)[0]
-        return optimize.curve_fit(model, TIMES, SPECTRUM, GUESS)[0]
-
-    return least_squares(method) if method == "reference" else solve
+    return least_squares(fit, method) if method == "reference" else solve
 
 
 def stiff_system(operator, method, n=500):

@@ -83,6 +83,11 @@ def peaks(xp, p, t):
     return y
 
 
+def ringing(xp, p, t):
+    """Damped oscillations, each with an amplitude, a rate, a frequency and a phase."""
+    return sum(p[i] * xp.exp(-p[i + 1] * t) * xp.cos(p[i + 2] * t + p[i + 3]) for i in range(0, len(p), 4))
+
+
 def peak_residuals(xp, p, t, y):
     return peaks(xp, p, t) - y
 

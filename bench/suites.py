@@ -175,7 +175,7 @@ def second_order(_):
     )
 
 
-def edges(_):
+def edges(cases):
     def extreme_row(name, mode, other, model, *data):
         ordinary, extreme = (workloads.Workload(name, model, np.ones(1), (t,)) for t in data)
         cells = {
@@ -188,6 +188,19 @@ def edges(_):
         cells = {mode: Cell(partial(jobs.ever_changing, mode, change)) for mode in ("compiled", "direct")}
         return Row(f"new {change} at every call", cells, cells["direct"].prepare)
 
+    def guards_row(workload):
+        cells = {
+            "guarded": Cell(partial(contenders.compiled, "jacobian", workload)),
+            "unguarded": Cell(partial(jobs.unguarded, workload)),
+        }
+        return Row(workload.name, cells, partial(contenders.direct, "jacobian", workload))
+
+    yield Table(
+        "guards",
+        "`fast.jacobian`, and the same with its tests of range and finiteness taken out.",
+        [guards_row(workload) for workload in cases],
+        [ratio("guarded", "unguarded", at_most=1.1)],
+    )
     modes = (("direct", "compiled"), ("compiled", "direct"))
     yield Table(
         "extremes",
@@ -268,21 +281,24 @@ def sparse(_):
 
 
 def solvers(_):
-    problems = {
-        "least_squares, 20 parameters": jobs.least_squares,
-        "curve_fit, 20 parameters": jobs.curve_fit,
-        "solve_ivp, n = 500, jacobian": partial(jobs.stiff_system, "jacobian"),
-        "solve_ivp, n = 500, sparse_jacobian": partial(jobs.stiff_system, "sparse_jacobian"),
-    }
-    labels = ("chunkdiff", "SciPy")
+    def solves(name, job, *labels):
+        cells = {label: Cell(partial(job, label), 1e-4) for label in ("chunkdiff", "SciPy", *labels)}
+        return Row(name, cells, partial(job, "reference"))
+
+    fits = [
+        solves(f"{job.__name__}, {fit}", partial(job, fit), "solver alone")
+        for fit in jobs.FITS
+        for job in (jobs.least_squares, jobs.curve_fit)
+    ]
+    stiff = [
+        solves(f"solve_ivp, n = 500, {operator}", partial(jobs.stiff_system, operator))
+        for operator in ("jacobian", "sparse_jacobian")
+    ]
     yield Table(
         "solvers",
-        "Whole solves, recording included, beside the same solver with its default differences."
-        " Errors are relative to a solve with tight tolerances.",
-        [
-            Row(name, {label: Cell(partial(job, label), 1e-4) for label in labels}, partial(job, "reference"))
-            for name, job in problems.items()
-        ],
+        "Whole solves, recording included, beside the same solver with its default differences. Fits have 20"
+        " parameters; the solver alone is given stored results. Errors are relative to a tight solve.",
+        fits + stiff,
         [
             ratio("SciPy", "chunkdiff", at_least=3),
             # Both runs stop at the solver's tolerance, so errors within a tenth count as equal.

@@ -29,6 +29,9 @@ def relative_error(result, expected):
     assert np.shape(result) == np.shape(expected), f"shape {np.shape(result)}, not {np.shape(expected)}"
     if sparse.issparse(expected):
         result, expected = sparse.csr_array(result), sparse.csr_array(expected)
+    elif not (finite := np.isfinite(expected)).all():
+        assert np.array_equal(result[~finite], expected[~finite], equal_nan=True), "other entries overflow"
+        result, expected = result[finite], expected[finite]
     return float(np.abs(result - expected).max() / np.abs(expected).max())
 
 

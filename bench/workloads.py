@@ -263,6 +263,7 @@ BUFFERED = {
 POINTS = np.linspace(1, 2, 20_000)
 EXTREMES = {
     "Gaussian tails": (lambda xp, p, t: xp.exp(-((t * p) ** 2)), POINTS, 100 * (POINTS - 1)),
+    "saturated sigmoid, to ±600": (lambda xp, p, t: models.sigmoid(xp, t * p), POINTS, 1200 * (POINTS - 1.5)),
     "saturated sigmoid": (lambda xp, p, t: models.sigmoid(xp, t * p), POINTS, 4000 * (POINTS - 1.5)),
     "10 extreme quotients": (
         lambda xp, p, t: (t * p) / (t + t * p),

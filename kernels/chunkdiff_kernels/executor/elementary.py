@@ -1,4 +1,4 @@
-"""Vector loops for the float64 functions that NumPy works out one entry at a time. Errors are under 3 ulp."""
+"""Vector loops for float64 functions on which NumPy is slow. Errors are under 3 ulp."""
 
 import functools
 import math
@@ -120,7 +120,8 @@ def _tanh(x: Any) -> Any:
 # Each with the size of argument beyond which NumPy's own loop takes over.
 FUNCTIONS: dict[Any, tuple[Any, float]] = {np.sin: (_sin, 2.0**20), np.cos: (_cos, 2.0**20)}
 FUNCTIONS |= {np.exp: (_exp, math.inf), np.cosh: (_cosh, math.inf), np.tanh: (_tanh, math.inf)}
-FASTER = (np.sin, np.cos) if VECTOR == 64 else tuple(FUNCTIONS)  # NumPy has AVX-512 loops for the others
+# NumPy has AVX-512 loops for the last three, but its exp is slow where it underflows.
+FASTER = (np.sin, np.cos, np.exp) if VECTOR == 64 else tuple(FUNCTIONS)
 
 
 def _apply(pointers: int, sizes: int, steps: int, numpy_loop: int) -> None:
