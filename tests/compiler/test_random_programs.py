@@ -97,6 +97,10 @@ def test_hessian(scale, seed):
     check(program, program.loss, "hessian", chunks=chunks_for(program)[::2], kinds=kinds_for_reverse(program))
 
 
+def test_passes_of_a_hessian_agree_beside_a_nan():
+    test_hessian("tall", 18)
+
+
 @programs(tiny=8, small=10, wide=3, local=6)
 def test_sparse(scale, seed):
     program = Program(400_000 + seed, scale)

@@ -96,10 +96,20 @@ def _mended(problem: Problem, pulled: list[Value], weights: list[Value], options
     shares = [chain(None, m, reshape(w, (m.shape[0], 1))) for m, w in zip(matrices, weights)]
     redone = functools.reduce(np.add, [total(share, [0]) for share in shares])
     flat = bind(ScatterAdd(problem.x.spans()[-1][1]), redone, columns)
-    return [
+    mended = [
         np.where(bad, cast(reshape(index(flat, (slice(*span),)), each.shape), each.dtype), each)
         for each, bad, span in zip(pulled, spoilt, problem.x.spans())
     ]
+    return [*map(_only_where_needed, mended, pulled)]
+
+
+def _only_where_needed(mended: Value, pulled: Value) -> Value:
+    """A spoilt direction must not change the value, or the directions that happen to share its pass."""
+    if not all(type(x) is Forward and x.is_flat() and x.level is pulled.level for x in (pulled, mended)):
+        return mended
+    is_sound = np.isfinite(pulled.primal)
+    tangent = np.where(is_sound[..., None] & np.isfinite(pulled.tangent), pulled.tangent, mended.tangent)
+    return Forward(pulled.level, np.where(is_sound, pulled.primal, mended.primal), tangent)
 
 
 def _unit_weight(outcome: Outcome) -> list[Value]:
