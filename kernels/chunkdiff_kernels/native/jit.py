@@ -53,7 +53,7 @@ def variant(template: Callable[..., Any], name: str, **constants: Any) -> Any:
 def kernel(template: Callable[..., Any], name: str = "", nogil: bool = True, **constants: Any) -> Any:
     """A function that Python calls; it is compiled, or loaded from disk, on first use."""
     function = variant(template, name or template.__name__, **constants)
-    options = _OPTIONS | {"nogil": nogil, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"nogil": nogil, "no_cfunc_wrapper": True}
     return _cached(lambda cache: numba.njit(cache=cache, **options), function)
 
 

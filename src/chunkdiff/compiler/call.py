@@ -70,7 +70,7 @@ def direct(operator: Operator, f: Callable[..., Any], args: Sequence[Any], optio
         given = [arg.copy("K") if type(arg) is np.ndarray else arg for arg in args]
     else:
         given = list(args) if _has_duals(args) else _prepared(args, operator, options)
-    keywords = given.pop() if operator is WITH_KEYWORDS else {}
+    keywords: Any = given.pop() if operator is WITH_KEYWORDS else {}
     result = callee(f)(*given, **keywords)
     return result if type(result) is np.ndarray else _as_returned(result)
 

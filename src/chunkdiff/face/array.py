@@ -131,7 +131,8 @@ class DualArray(NDArrayOperatorsMixin):
         def __iter__(self) -> Any: ...
 
 
-class DualScalar(DualArray, metaclass=ScalarType):
+# Only NumPy's stubs make the mixin an ABC.
+class DualScalar(DualArray, metaclass=ScalarType):  # type: ignore[metaclass]
     """What NumPy would give as a scalar: it has no views, and `+=` makes a new one."""
 
     __slots__ = ()

@@ -8,7 +8,7 @@ _NoContainer = type("NoContainer", (), dict.fromkeys(_CONTAINER_METHODS))
 
 
 class ScalarType(type):
-    @property
+    @property  # type: ignore[misc]
     def __mro__(cls) -> tuple[type, ...]:  # type: ignore[override]
         """What `collections.abc` searches for methods. The interpreter has its own copy."""
         return (_NoContainer, *cls.mro())
