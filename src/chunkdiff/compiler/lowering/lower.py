@@ -9,9 +9,8 @@ import numpy as np
 from chunkdiff import primitives as p
 from chunkdiff.compiler import operations as o
 from chunkdiff.compiler.lowering import foreign, products, scatters
+from chunkdiff.compiler.lowering.homes import Homes, this_pass
 from chunkdiff.compiler.lowering.instructions import (
-    AFTER,
-    BEFORE,
     IN_PASSES,
     Code,
     Instruction,
@@ -22,7 +21,6 @@ from chunkdiff.compiler.lowering.instructions import (
     varying,
 )
 from chunkdiff.compiler.lowering.layouts import Layouts
-from chunkdiff.compiler.lowering.simplify import count_uses
 from chunkdiff.compiler.lowering.views import View, as_strides, constant_view, merged_axes
 from chunkdiff.errors import UnrecordableError
 from chunkdiff.modes.recording import Guard, Node
@@ -31,9 +29,6 @@ from chunkdiff_kernels.native.vectors import VECTOR
 
 _INDEX = np.dtype(np.int64)
 _SHORT_ROW = 256  # entries, beyond which NumPy's pairwise sum is the more accurate
-# These can write their result wherever it is wanted next.
-_MOVABLE = {o.Formula, p.Elementwise, o.Contract, p.Matmul, p.Sum, p.Cast, p.Embed, p.Take, o.Spread}
-_JOINS = {p.Concatenate, o.Assemble, o.Collect}
 
 
 def lower(
@@ -44,90 +39,37 @@ def lower(
     across: bool,
 ) -> Code:
     """With `across`, the samples of a tile lie side by side in memory; otherwise one after another."""
-    return _Lowering(nodes, inputs, outputs, tile, across).code
+    code = Code(tile)
+    layouts = Layouts(code, across)
+    homes = Homes(layouts, nodes, outputs)
+    lowering = _Lowering(code, layouts, homes)
+    views = lowering.views
+    for node, view in inputs.items():
+        must_turn = across and view.strides[-1] > node.dtype.itemsize  # so that the samples are innermost
+        views[node] = lowering.copied(view, node.shape, node.dtype) if must_turn else view
+    for node in nodes:
+        if node.dtype.char not in "df?bhilqBHILQ":
+            raise UnrecordableError(f"it computes in {node.dtype}")
+        code.part = IN_PASSES if type(node.primitive) is o.Collect else homes.part(node)
+        views[node] = _METHODS[type(node.primitive)](lowering, node, *map(lowering.view, node.args))
+    for node, view in outputs:
+        code.part = homes.part(node)
+        code.copy(view, lowering.view(node), (*node.shape, tile), node.dtype)
+    return code
 
 
 class _Lowering:
-    def __init__(
-        self,
-        nodes: Sequence[Node],
-        inputs: dict[Node, View],
-        outputs: Sequence[tuple[Node, View]],
-        tile: int,
-        across: bool,
-    ) -> None:
-        self.code = code = Code(tile)
-        self.tile, self.across, self.views = tile, across, dict(inputs)
-        self.layouts = Layouts(code, across)
-        self.homes: dict[Node, View] = {}
-        self.parts = _parts(nodes)
-        self._find_homes(nodes, outputs)
-        for node, view in inputs.items():
-            if across and view.strides[-1] > node.dtype.itemsize:  # turn the samples innermost
-                self.views[node] = self._copied(view, node.shape, node.dtype)
-        for node in nodes:
-            if node.dtype.char not in "df?bhilqBHILQ":
-                raise UnrecordableError(f"it computes in {node.dtype}")
-            code.part = IN_PASSES if type(node.primitive) is o.Collect else self.parts.get(node, BEFORE)
-            self.views[node] = _METHODS[type(node.primitive)](self, node, *map(self.view, node.args))
-        for node, view in outputs:
-            code.part = self.parts.get(node, BEFORE)
-            code.copy(view, self.view(node), (*node.shape, tile), node.dtype)
+    """A method for each kind of node, which takes the views of its operands and returns its own."""
+
+    def __init__(self, code: Code, layouts: Layouts, homes: Homes) -> None:
+        self.code, self.tile, self.layouts, self.homes = code, code.tile, layouts, homes
+        self.views: dict[Node, View] = {}
 
     def view(self, node: Node) -> View:
         if node not in self.views:
             assert node.constant is not None
             self.views[node] = constant_view(node.constant)
         return self.views[node]
-
-    def _find_homes(self, nodes: Sequence[Node], outputs: Sequence[tuple[Node, View]]) -> None:
-        """Let nodes be computed right where they would otherwise be copied to."""
-        for node, view in () if self.across else outputs:
-            self._offer(node, view, self.parts.get(node, BEFORE))
-        uses = count_uses(nodes, [node for node, _ in outputs])
-        for node in reversed(nodes):
-            primitive, kind = node.primitive, type(node.primitive)
-            if kind not in _JOINS or not node.args:
-                continue
-            home, part, first = self._whole(node), self.parts.get(node, BEFORE), node.args[0]
-            if kind is p.Concatenate:
-                for i, arg in enumerate(node.args):
-                    self._offer(arg, home.indexed(primitive.key(i), node.shape), part)
-            elif kind is o.Collect:
-                if first.shape[:-1] == node.shape[:-1] and node.shape[-1] % first.shape[-1] == 0:
-                    self._offer(first, self._this_pass(home, first.shape[-1]), IN_PASSES)
-            elif math.prod(first.shape) == math.prod(node.shape) and first.shape == primitive.places[0].shape:
-                is_spare = uses[first] == 1 and type(first.primitive) in _MOVABLE
-                in_order = (
-                    primitive.places[0].table.shape == node.shape[-1:]
-                    and (np.diff(primitive.places[0].table) == 1).all()
-                )
-                if in_order and (is_spare or len(node.args) == 1):
-                    self._offer(first, home.reshaped(node.shape, first.shape), part)
-
-    def _offer(self, node: Node, home: View | None, part: int) -> None:
-        while home is not None and type(node.primitive) is p.Reshape:
-            node, home = node.args[0], home.reshaped(node.shape, node.args[0].shape)
-        if home is None or node in self.homes or self.parts.get(node, BEFORE) != part:
-            return
-        axes = merged_axes((*node.shape, self.tile if self.across else 1), [home.strides])
-        kind = type(node.primitive)
-        in_rows = not axes or axes[-1][1][0] == node.dtype.itemsize
-        if in_rows and (kind in _MOVABLE or kind is p.Concatenate or (kind in _JOINS and len(axes) < 2)):
-            self.homes[node] = home
-
-    def _whole(self, node: Node) -> View:
-        if node not in self.homes:
-            self.homes[node] = self.layouts.new((*node.shape, self.tile), node.dtype)
-        return self.homes[node]
-
-    def _target(self, node: Node, sources: Sequence[View]) -> tuple[View, p.Shape]:
-        """Room for a node that varies only where `sources` do, and the shape to compute."""
-        shape = (*node.shape, self.tile)
-        if node in self.homes:
-            return self.homes[node], shape
-        shape = varying(shape, sources)
-        return self.layouts.new(shape, node.dtype), shape
 
     def _operands(
         self, node: Node, sources: Sequence[View], dtypes: Sequence[np.dtype]
@@ -136,22 +78,17 @@ class _Lowering:
         padded = [source.padded(len(node.shape) + 1) for source in sources]
         shape = varying((*node.shape, self.tile), padded)
         if (inner := self.layouts.inner_axis(shape, padded)) is None:
-            return *self._target(node, padded), padded
+            return *self.homes.target(node, padded), padded
         turned = [self.layouts.turned(view, shape, dtype, inner) for view, dtype in zip(padded, dtypes)]
         return self.layouts.new(shape, node.dtype, inner), shape, turned
 
-    def _copied(self, view: View, shape: p.Shape, dtype: np.dtype) -> View:
+    def copied(self, view: View, shape: p.Shape, dtype: np.dtype) -> View:
         shape = (*shape, self.tile if view.strides[-1] else 1)
         self.code.copy(target := self.layouts.new(shape, dtype), view, shape, dtype)
         return target
 
     def _converted(self, node: Node, view: View, dtype: np.dtype) -> View:
         return self.cast(Node(None, (node,), node.shape, dtype), view)
-
-    @staticmethod
-    def _this_pass(view: View, lanes: int) -> View:
-        strides = (*view.strides[:-2], view.strides[-2] * (lanes > 1), view.strides[-1])
-        return View(view.buffer, view.offset, strides, view.strides[-2])
 
     def index(self, node: Node, x: View) -> View:
         return x.indexed(node.primitive.key, node.args[0].shape)
@@ -164,12 +101,12 @@ class _Lowering:
 
     def reshape(self, node: Node, x: View) -> Any:
         before = node.args[0].shape
-        return x.reshaped(before, node.shape) or self._copied(x, before, node.dtype).reshaped(
+        return x.reshaped(before, node.shape) or self.copied(x, before, node.dtype).reshaped(
             before, node.shape
         )
 
     def lanes(self, node: Node, x: View) -> View:
-        return self._this_pass(x, node.shape[-1])
+        return this_pass(x, node.shape[-1])
 
     def cast(self, node: Node, x: View) -> View:
         if node.args[0].dtype == node.dtype and node not in self.homes:
@@ -189,11 +126,8 @@ class _Lowering:
     def elementwise(self, node: Node, *sources: View) -> View:
         function, dtypes = node.primitive.rule.value, (*[arg.dtype for arg in node.args], node.dtype)
         may_raise = function is np.power and node.dtype.kind != "f"
-        is_native, entries = (
-            isinstance(function, np.ufunc) and not may_raise,
-            math.prod(node.shape) * self.tile,
-        )
-        loop = elementwise_loop(function, dtypes, entries) if is_native else None
+        is_native = isinstance(function, np.ufunc) and not may_raise
+        loop = elementwise_loop(function, dtypes, math.prod(node.shape) * self.tile) if is_native else None
         if loop is None:
             return self._in_python(node, *sources)
         target, shape, padded = self._operands(node, sources, dtypes)
@@ -201,7 +135,7 @@ class _Lowering:
         return target
 
     def _in_python(self, node: Node, *sources: View) -> View:
-        evaluate, target = node.primitive.evaluate, self._whole(node)
+        evaluate, target = node.primitive.evaluate, self.homes.whole(node)
         operands = list(zip(node.args, sources))
         foreign.call_python(
             self.code, lambda *args: (np.asarray(evaluate(*args)),), operands, [(node, target)], self.tile
@@ -233,7 +167,7 @@ class _Lowering:
         if loop is None:
             return self._in_python(node, x)
         x = self._converted(node.args[0], x, dtype)
-        target, kept = self._target(node, [x])
+        target, kept = self.homes.target(node, [x])
         shape = tuple([before[axis] if axis in primitive.axes else n for axis, n in enumerate(kept)])
         summed = [axis for axis in primitive.axes if shape[axis] > 1]
         is_row = len(summed) == 1 and x.strides[summed[0]] == dtype.itemsize and 0 not in shape
@@ -254,7 +188,7 @@ class _Lowering:
         return target
 
     def cumsum(self, node: Node, x: View) -> View:
-        axis, dtype, target = node.primitive.axis, node.dtype, self._whole(node)
+        axis, dtype, target = node.primitive.axis, node.dtype, self.homes.whole(node)
         x, shape = self._converted(node.args[0], x, dtype), [*node.shape, self.tile]
         if 0 in shape:
             return target
@@ -275,12 +209,9 @@ class _Lowering:
         return target
 
     def contract(self, node: Node, a: View, b: View) -> View:
-        a, b, axis = (
-            a.padded(len(node.shape) + 1),
-            b.padded(len(node.shape) + 1),
-            len(node.shape) + node.primitive.axis,
-        )
-        target, shape = self._target(node, [a, b])
+        rank = len(node.shape)
+        a, b, axis = a.padded(rank + 1), b.padded(rank + 1), rank + node.primitive.axis
+        target, shape = self.homes.target(node, [a, b])
         depth = node.args[0].shape[node.primitive.axis]
         inner = self.layouts.inner_axis(shape, [a, b]) if depth < 6 else None
         if inner is not None and a.strides[inner] and b.strides[inner]:  # many small products
@@ -296,7 +227,7 @@ class _Lowering:
         rank = len(node.shape)
         a, b = a.padded(rank + 1), b.padded(rank + 1)
         (*left, i, k, left_sample), (*right, k_right, j, right_sample) = a.strides, b.strides
-        target, shape = self._target(
+        target, shape = self.homes.target(
             node, [a.strided((*left, i, 0, left_sample)), b.strided((*right, 0, j, right_sample))]
         )
         out = target.strided((*target.strides[:-2], 0, *target.strides[-2:]))
@@ -306,7 +237,7 @@ class _Lowering:
         return target
 
     def concatenate(self, node: Node, *parts: View) -> View:
-        target = self._whole(node)
+        target = self.homes.whole(node)
         for i, (arg, part) in enumerate(zip(node.args, parts)):
             self.code.copy(
                 target.indexed(node.primitive.key(i), node.shape), part, (*arg.shape, self.tile), node.dtype
@@ -314,7 +245,7 @@ class _Lowering:
         return target
 
     def embed(self, node: Node, x: View) -> View:
-        target = self._whole(node)
+        target = self.homes.whole(node)
         self.code.fill(target, 0, (*node.shape, self.tile), node.dtype)
         self.code.copy(
             target.indexed(node.primitive.key, node.shape), x, (*node.args[0].shape, self.tile), node.dtype
@@ -336,7 +267,7 @@ class _Lowering:
         if even is not None:
             return x.strided([*[stride * step for step in even[1]], *rest], stride * even[0])
         x, rows = x.strided([0] * len(index.shape) + rest), self._indices(index, rows, len(node.shape))
-        target, shape = self._target(node, [x, rows])
+        target, shape = self.homes.target(node, [x, rows])
         shape = (*shape[:-1], self.tile)  # each sample must hear of a bad index
         scatters.by_index(self.code, "take", (target, x, rows), shape, (source.shape[0], stride), node.dtype)
         return target
@@ -344,7 +275,7 @@ class _Lowering:
     def scatter_add(self, node: Node, x: View, rows: View) -> View:
         if node.dtype.kind != "f":
             return self._in_python(node, x, rows)
-        index, target = node.args[1], self._whole(node)
+        index, target = node.args[1], self.homes.whole(node)
         shape = (*index.shape, *node.shape[1:], self.tile)
         self.code.fill(target, 0, (*node.shape, self.tile), node.dtype)
         stride, *rest = target.strides
@@ -357,14 +288,14 @@ class _Lowering:
         return target
 
     def assemble(self, node: Node, *parts: View) -> View:
-        target, size = self._whole(node), math.prod(node.shape)
+        target, size = self.homes.whole(node), math.prod(node.shape)
         converted = [self._converted(arg, part, node.dtype) for arg, part in zip(node.args, parts)]
         flat: Any = target.reshaped(node.shape, (size,))
         scatters.assemble(self.code, flat, size, list(zip(node.primitive.places, converted)), node.dtype)
         return target
 
     def spread(self, node: Node, base: View, *pairs: View) -> View:
-        target = self._whole(node)
+        target = self.homes.whole(node)
         self.code.copy(target, base, (*node.shape, 1), node.dtype)
         for i, firsts in enumerate(node.primitive.firsts):
             run = (node.args[2 + 2 * i].shape or (1,))[-1]
@@ -374,15 +305,15 @@ class _Lowering:
         return target
 
     def collect(self, node: Node, x: View) -> View:
-        target, lanes = self._whole(node), node.primitive.lanes
-        self.code.copy(self._this_pass(target, lanes), x, (*node.shape[:-1], lanes, 1), node.dtype)
+        target, lanes = self.homes.whole(node), node.primitive.lanes
+        self.code.copy(this_pass(target, lanes), x, (*node.shape[:-1], lanes, 1), node.dtype)
         return target
 
     def opaque(self, node: Node, *sources: View) -> None:
         primitive, args = node.primitive, list(zip(node.args, sources))
         if len(args) + len(node.results) >= MOST_OPERANDS:
             raise UnrecordableError(f"an opaque function takes {MOST_OPERANDS} arrays or more")
-        results = [(result, self._whole(result)) for result in node.results]
+        results = [(result, self.homes.whole(result)) for result in node.results]
         self.views.update(results)
         is_empty = any(0 in each.shape for each, _ in args)
         if (
@@ -395,20 +326,6 @@ class _Lowering:
             if result.dtype.kind == "f":
                 self._test("differs", OUT_OF_RANGE, result.dtype, [result], (view, view))
         return None
-
-
-def _parts(nodes: Sequence[Node]) -> dict[Node, int]:
-    """The nodes that each pass computes anew, and those that need all passes done."""
-    parts: dict[Node, int] = {}
-    for node in nodes:
-        kind = type(node.primitive)
-        if kind is o.Lanes or kind is o.Spread:
-            parts[node] = IN_PASSES
-        elif kind is o.Collect:
-            parts[node] = AFTER
-        elif parts and (part := max([parts.get(arg, BEFORE) for arg in node.args], default=BEFORE)):
-            parts[node] = part
-    return parts
 
 
 _METHODS: dict[type, Any] = {
