@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+IMMUTABLE_TYPE = 1 << 8  # in `__flags__`
 _PACKAGES = {"numpy", "scipy", "numba", "pandas", "chunkdiff", "chunkdiff_kernels", "_pytest"}
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 
@@ -94,8 +95,7 @@ def is_library_member(thing: Any) -> bool:
 
 def is_native(cls: type) -> bool:
     """Whether the class is written in C, so that its instances may hold state outside any attribute."""
-    immutable_type_flag = 1 << 8
-    return bool(cls.__flags__ & immutable_type_flag) or type(vars(cls).get("__new__")) is type(len)
+    return bool(cls.__flags__ & IMMUTABLE_TYPE) or type(vars(cls).get("__new__")) is type(len)
 
 
 @cache

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from types import CellType, FunctionType, MappingProxyType
 from typing import Any
 
+from chunkdiff_kernels.native.memory import OBJECT_HEAD
+
 from .watchlist import MISSING, Watchlist
 
-_HEAD = object.__basicsize__
 _FEW_NAMES = 8
 
 Word = tuple[int, int, int]
@@ -28,7 +29,7 @@ def as_words(watched: Watchlist) -> tuple[list[Word], Callable[[], str | None] |
     for absence in watched.absences:
         table, names = _dict_behind(absence[1].mapping), absence[2]  # type: ignore[attr-defined]
         if table is not None and not table:
-            words.append((id(table) + _HEAD, 0, 0))  # its length
+            words.append((id(table) + OBJECT_HEAD, 0, 0))  # its length
         elif table is not None and len(names) <= _FEW_NAMES:
             words += [(id(table), id(name), 0) for name in names]
         else:
@@ -49,9 +50,9 @@ def _dict_behind(namespace: Any) -> dict[str, Any] | None:
 
 def _address_of_field(read: Any, owner: Any, value: Any) -> int | None:
     if read is type:
-        return id(owner) + _HEAD - 8
+        return id(owner) + OBJECT_HEAD - 8
     if type(owner) not in (CellType, FunctionType) or value is MISSING:
         return None
-    slots = range(id(owner) + _HEAD, id(owner) + type(owner).__basicsize__, 8)
+    slots = range(id(owner) + OBJECT_HEAD, id(owner) + type(owner).__basicsize__, 8)
     holders = [slot for slot in slots if ctypes.c_int64.from_address(slot).value == id(value)]
     return holders[0] if len(holders) == 1 else None

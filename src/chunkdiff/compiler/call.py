@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import optree
 
-from chunkdiff.face.array import FLOAT64, DualArray, private_floats
+from chunkdiff.face.array import FLOAT64, private_floats
 from chunkdiff.operators.options import Options, argument_positions
 from chunkdiff.operators.problem import Outcome, Problem, fresh
 from chunkdiff.operators.table import Operator
-from chunkdiff.operators.trees import Tree, is_numbers
+from chunkdiff.operators.trees import Tree, has_duals, is_numbers
 from chunkdiff.primitives import Level, Value
 from chunkdiff.rewriting.callee import callee
 
@@ -41,12 +41,8 @@ class _Call(Problem):
 
 def _as_returned(result: Any) -> Any:
     if is_numbers(result) and result:
-        return np.stack([_as_returned(item) for item in result]) if _has_duals(result) else np.array(result)
+        return np.stack([_as_returned(item) for item in result]) if has_duals(result) else np.array(result)
     return result
-
-
-def _has_duals(tree: Any) -> bool:
-    return any(isinstance(leaf, DualArray) for leaf in optree.tree_leaves(tree))
 
 
 def call(f: Callable[..., Any], args: Sequence[Any], options: Options) -> Any:
@@ -69,7 +65,7 @@ def direct(operator: Operator, f: Callable[..., Any], args: Sequence[Any], optio
     if all(map(_is_as_f_gets_it, args)):
         given = [arg.copy("K") if type(arg) is np.ndarray else arg for arg in args]
     else:
-        given = list(args) if _has_duals(args) else _prepared(args, operator, options)
+        given = list(args) if has_duals(args) else _prepared(args, operator, options)
     keywords: Any = given.pop() if operator is WITH_KEYWORDS else {}
     result = callee(f)(*given, **keywords)
     return result if type(result) is np.ndarray else _as_returned(result)

@@ -18,7 +18,7 @@ from chunkdiff.operators.jobs import (
     progress_bar,
 )
 from chunkdiff.operators.options import Options
-from chunkdiff.operators.trees import is_numbers
+from chunkdiff.operators.trees import has_duals, is_numbers
 from chunkdiff.primitives import shape_of
 
 _TASKS = 64  # for an executor: enough to balance its workers, few enough to make their overhead small
@@ -66,7 +66,7 @@ def one_by_one(run: Callable[[Sequence[Any], Options], Any], options: Options, b
 def in_parts(work: Callable[[Batch], Any], batch: Batch, options: Options, part_size: int, main: int) -> Any:
     """`work` on parts of a batch, joined. `main` says which of several results `out=` takes."""
     if options.executor is not None:
-        if _has_duals(batch.args):
+        if has_duals(batch.args):
             return _nested(work, batch, options)
         part_size = -(-batch.size // _TASKS) or 1
     starts = range(0, max(batch.size, 1), part_size)
@@ -96,10 +96,6 @@ def _nested(work: Callable[[Batch], Any], batch: Batch, options: Options) -> Any
     if options.out is not None:
         raise TypeError(NO_OUT_FOR_DUALS)
     return work(batch)
-
-
-def _has_duals(args: Any) -> bool:
-    return any(isinstance(leaf, DualArray) for leaf in optree.tree_leaves(args))
 
 
 def _destinations(result: Any, size: int, options: Options, main: int) -> list[np.ndarray]:

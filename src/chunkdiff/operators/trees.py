@@ -22,6 +22,10 @@ def is_numbers(x: Any) -> bool:
     )
 
 
+def has_duals(tree: Any) -> bool:
+    return any(isinstance(leaf, DualArray) for leaf in optree.tree_leaves(tree))
+
+
 class Tree:
     """The values at the leaves of an argument or a result, and the way to put them back."""
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.captures.libraries import is_trusted
+from chunkdiff.captures.libraries import IMMUTABLE_TYPE, is_trusted
 from chunkdiff.errors import LostDerivativeError
 from chunkdiff.rewriting import (
     buffers,
     callbacks,
     constructors,
     copies,
+    distances,
     foreign,
     interpolants,
     linear,
@@ -68,9 +69,7 @@ def _function(function: FunctionType) -> Function:
     if module.startswith("chunkdiff"):  # type: ignore[union-attr]
         return function
     if hasattr(function, "__wrapped__") and home(function.__module__) is USER:
-        return twin(
-            function
-        )  # the wrapper that a decorator such as `np.errstate` put around a user's function
+        return twin(function)  # the wrapper that a decorator such as `np.errstate` put around it
     return functools.partial(_unaware_call, function) if foreign.handled(function) else function
 
 
@@ -82,7 +81,7 @@ def _library_call(function: Any, /, *args: Any, **options: Any) -> Any:
         return handler(*args, **options)
     inside = _inside(args[:1])
     if holds_dual(args, options, inside):
-        form = interpolants.FORMS.get(name) or linear.form_of(function)
+        form = interpolants.FORMS.get(name) or distances.FORMS.get(name) or linear.form_of(function)
         if form and (result := form(function, *args, **options)) is not NotImplemented:
             return result
     if _is_solver(function, args, options):
@@ -167,7 +166,7 @@ def _class(cls: Any) -> Function:
 def _construct(cls: Any, /, *args: Any, **options: Any) -> Any:
     is_python = FunctionType in (type(cls.__new__), type(cls.__init__))
     if not is_python:
-        is_compiled = cls.__flags__ & _IMMUTABLE_TYPE and cls.__module__ != "types"
+        is_compiled = cls.__flags__ & IMMUTABLE_TYPE and cls.__module__ != "types"
         new = _unaware_call(cls, *args, **options) if is_compiled else cls(*args, **options)
     elif home(cls.__module__) is LIBRARY and not holds_derivative(args, options):
         new = _unless_hidden(cls, lambda cls: functools.partial(_instance, cls), args, options)
@@ -256,7 +255,6 @@ def _numpy_function(function: Any) -> Function:
     return _remember(function, foreign.numpy_function(function))
 
 
-_IMMUTABLE_TYPE = 1 << 8
 _KNOWN: dict[int, tuple[Any, Function]] = {}
 _BY_TYPE: dict[type, Callable[[Any], Function]] = {
     FunctionType: _function,

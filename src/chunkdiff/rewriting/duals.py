@@ -6,9 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, DualScalar, LightScalar, is_differentiated, unwrap, wrap_array
+from chunkdiff.face.array import (
+    DualArray,
+    DualScalar,
+    LightScalar,
+    is_differentiated,
+    unwrap,
+    wrap,
+    wrap_array,
+)
 from chunkdiff.face.methods import Flat
-from chunkdiff.primitives import Cast, bind, concrete
+from chunkdiff.primitives import Cast, Value, bind, concrete
 
 DUALS = frozenset({DualArray, DualScalar, LightScalar})
 _DUAL_FREE = frozenset({float, int, bool, str, type(None), np.float64, np.int64})
@@ -53,6 +61,11 @@ def as_array(x: Any) -> DualArray:
         return x
     value = unwrap(list(x) if type(x) is deque else x)
     return wrap_array(bind(Cast(value.dtype), value) if type(concrete(value)) is float else value)
+
+
+def as_floats(x: Any) -> Value:
+    """The value of `np.asarray(x, float)`, whether or not `x` holds a dual."""
+    return unwrap(np.asarray(x, float, like=wrap(np.zeros(1))))
 
 
 def packed(x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""SciPy's splines and distances at dual points. Compiled code evaluates them, so they cannot be rewritten.
+"""SciPy's splines at dual points. Compiled code evaluates them, so they cannot be rewritten.
 
 They are known by name, which spares importing their modules. Each form takes SciPy's function first.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from chunkdiff.face.array import unwrap, wrap, wrap_array
 from chunkdiff.primitives import Opaque, Shape, Value, bind, chain, reshape
-from chunkdiff.rewriting.duals import holds_derivative, holds_dual
+from chunkdiff.rewriting.duals import as_floats, holds_derivative, holds_dual
 
 Function = Callable[..., Any]
 
@@ -34,10 +34,6 @@ def _spline(
     return bind(Opaque(lambda *at: (evaluate(*at, *orders),), differential), *points)[0]
 
 
-def _points(x: Any) -> Value:
-    return unwrap(np.asarray(x, float, like=wrap(np.zeros(1))))
-
-
 def _field(self: Any, name: str) -> Any:
     """SciPy's public property would convert a dual to a plain array."""
     return getattr(self, f"_{name}") if hasattr(self, f"_{name}") else getattr(self, name, None)
@@ -51,7 +47,7 @@ def _piecewise(call: Function, self: Any, x: Any, nu: int = 0, extrapolate: Any 
         y = by_coefficients(call, self, x, nu, self.extrapolate if extrapolate is None else extrapolate)
         axes = range(np.ndim(x))
         return y if y is NotImplemented else np.moveaxis(y, axes, [self.axis + i for i in axes])
-    x, others = _points(x), self.c.ndim - (1 if hasattr(self, "k") else 2)
+    x, others = as_floats(x), self.c.ndim - (1 if hasattr(self, "k") else 2)
     shape = (1,) * self.axis + x.shape + (1,) * (others - self.axis)
     return wrap(_spline(lambda x, nu: call(self, x, nu, extrapolate), [x], [nu], [shape]))
 
@@ -65,7 +61,7 @@ def _basis_sum(call: Function, self: Any, x: Any, nu: int, extrapolate: Any) -> 
 def _horner(call: Function, self: Any, x: Any, nu: int, extrapolate: Any) -> Any:
     from scipy.interpolate import PPoly
 
-    knots, table, x = _field(self, "x"), _field(self, "c"), wrap_array(_points(x))
+    knots, table, x = _field(self, "x"), _field(self, "c"), wrap_array(as_floats(x))
     if not isinstance(self, PPoly) or knots[0] > knots[-1]:
         return NotImplemented
     if extrapolate == "periodic":
@@ -100,7 +96,7 @@ def _fitted_spline(
     """`make_interp_spline`, whose coefficients are linear in its data."""
     if holds_dual(x, k, t) or bc_type not in (None, "not-a-knot", "natural", "clamped"):
         return NotImplemented
-    spline, y = make(x, np.eye(len(x)), k, t, bc_type), wrap(_points(y))
+    spline, y = make(x, np.eye(len(x)), k, t, bc_type), wrap(as_floats(y))
     setattr(spline, "_c" if hasattr(spline, "_c") else "c", np.tensordot(spline.c, y, (1, axis)))
     spline.axis = axis % y.ndim
     return spline
@@ -112,9 +108,9 @@ def _on_grid(call: Function, self: Any, xi: Any, method: Any = None, *, nu: Any 
         return NotImplemented
     points: Any
     if isinstance(xi, tuple) and len(xi) > 1:
-        points = np.stack(np.broadcast_arrays(*[wrap_array(_points(each)) for each in xi]), -1)
+        points = np.stack(np.broadcast_arrays(*[wrap_array(as_floats(each)) for each in xi]), -1)
     else:
-        points = wrap_array(_points(xi[0] if isinstance(xi, tuple) and len(self.grid) > 1 else xi))
+        points = wrap_array(as_floats(xi[0] if isinstance(xi, tuple) and len(self.grid) > 1 else xi))
         points = points.reshape(-1, len(self.grid)) if points.ndim < 2 else points
     if points.shape[-1] != len(self.grid) or min(map(len, self.grid)) < 2:
         return NotImplemented
@@ -159,13 +155,13 @@ def _splev(splev: Function, x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any
             return splev(x, tck, order, 1)
         return splev(x, tck, order, ext)
 
-    x = _points(x)
+    x = as_floats(x)
     return wrap(_spline(evaluate, [x], [der], [x.shape]))
 
 
 def _surface(call: Function, tck: Any, x: Any, y: Any, orders: Sequence[int], grid: bool) -> Any:
     knots, coefficients, degrees = tuple(tck[:2]), tck[2], tuple(tck[3:])
-    points = [_points(each) for each in ([np.ravel(x), np.ravel(y)] if grid else np.broadcast_arrays(x, y))]
+    points = [as_floats(each) for each in ([np.ravel(x), np.ravel(y)] if grid else np.broadcast_arrays(x, y))]
     shapes = [(*points[0].shape, 1), points[1].shape] if grid else [points[0].shape] * 2
     shape = np.broadcast_shapes(*shapes)
 
@@ -201,30 +197,7 @@ def _table(call: Function, self: Any, x: Any) -> Any:
     """`interp1d` and its kin are Python, and get rewritten; but at a recorded constant one step will do."""
     if holds_derivative(x) or holds_dual(vars(self)):
         return NotImplemented
-    return wrap(bind(Opaque(lambda at: (call(self, at),)), _points(x))[0])
-
-
-_METRICS: dict[str, Function] = {
-    "euclidean": lambda gaps: np.linalg.norm(gaps, axis=-1),
-    "sqeuclidean": lambda gaps: np.sum(gaps**2, axis=-1),
-    "cityblock": lambda gaps: np.sum(abs(gaps), axis=-1),
-    "chebyshev": lambda gaps: np.max(abs(gaps), axis=-1),
-}
-
-
-def _cdist(cdist: Function, XA: Any, XB: Any, metric: Any = "euclidean", **options: Any) -> Any:
-    a, b = wrap(_points(XA)), wrap(_points(XB))
-    if options or metric not in _METRICS or (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[1]:
-        return NotImplemented
-    return _METRICS[metric](a[:, None] - b)
-
-
-def _pdist(pdist: Function, X: Any, metric: Any = "euclidean", **options: Any) -> Any:
-    x = wrap(_points(X))
-    if options or metric not in _METRICS or x.ndim != 2:
-        return NotImplemented
-    first, second = np.triu_indices(len(x), 1)
-    return _METRICS[metric](x[first] - x[second])
+    return wrap(bind(Opaque(lambda at: (call(self, at),)), as_floats(x))[0])
 
 
 FORMS: dict[str, Function] = {
@@ -239,7 +212,5 @@ FORMS: dict[str, Function] = {
     "scipy.interpolate._fitpack_impl.bisplev": _bisplev,
     "scipy.interpolate._fitpack2._BivariateSplineBase.__call__": _bivariate,
     "scipy.interpolate._polyint._Interpolator1D.__call__": _table,
-    "scipy.spatial.distance.cdist": _cdist,
-    "scipy.spatial.distance.pdist": _pdist,
 }
 """A form returns NotImplemented for a call that it does not cover."""

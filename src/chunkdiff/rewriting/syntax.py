@@ -101,9 +101,8 @@ def _through_hook(node: Any) -> Any:
             old = ast.copy_location(ast.Name(name, ast.Load()), target)
             update = _call(f"InPlace{type(op).__name__}", node, old, value)
             return ast.copy_location(ast.Assign([target], update), node)
-        case ast.Attribute(value, name, ast.Load()) if not name.startswith(
-            "__"
-        ):  # the compiler mangles those
+        # The compiler mangles names that start with two underscores.
+        case ast.Attribute(value, name, ast.Load()) if not name.startswith("__"):
             return _call("attribute", node, value, _constant(name, node))
         case ast.Subscript(value, _, ast.Load()):
             node.value = _call("indexed", node, value)

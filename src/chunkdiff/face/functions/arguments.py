@@ -13,6 +13,7 @@ from chunkdiff.face.cell import laid_out
 from chunkdiff.primitives import Opaque, Traced, Value, bind, cast, detach, index, reshape, transpose
 from chunkdiff.primitives.rearrange import Take, inverse, memory_order
 
+Axes = tuple[int, ...]
 BOOL = np.dtype(bool)
 
 
@@ -98,7 +99,7 @@ def fresh_like(value: Value, model: Any, order: str = "K") -> Any:
     return wrap(laid_out(value, axis_order(as_dual(model), order)))
 
 
-def axes_of(a: Any, axis: Any) -> tuple[int, ...]:
+def axes_of(a: Any, axis: Any) -> Axes:
     """The axes that a reduction runs over."""
     ndim = len(a.shape)
     if axis is None or (not ndim and axis in (0, -1)):

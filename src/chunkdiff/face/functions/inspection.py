@@ -61,7 +61,7 @@ def _logical(ufunc: np.ufunc) -> Callable[..., Any]:
     return handler
 
 
-any_ = implements(np.any)(_logical(np.logical_or))
+implements(np.any)(_logical(np.logical_or))
 all_ = implements(np.all)(_logical(np.logical_and))
 
 

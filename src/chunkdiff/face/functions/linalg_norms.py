@@ -6,13 +6,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from chunkdiff.face.array import DualArray, floating, plain, unwrap_array, wrap, wrap_array
+from chunkdiff.face.functions.arguments import Axes
 from chunkdiff.face.functions.linalg_solve import inverse_or_nan
 from chunkdiff.face.functions.linalg_spectra import svdvals
 from chunkdiff.face.functions.linalg_tools import constant, everywhere, matrices, restated
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, cast, detach, reduce, reshape, restate, total
-
-Axes = tuple[int, ...]
 
 
 def _sum_of_powers(x: Value, p: float, axes: Axes) -> Value:

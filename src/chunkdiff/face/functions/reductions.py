@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face.array import is_differentiated, unwrap_array, wrap
-from chunkdiff.face.functions.arguments import along, axes_of, converted, truth, with_axis
+from chunkdiff.face.functions.arguments import Axes, along, axes_of, converted, truth, with_axis
 from chunkdiff.face.registry import implements
 from chunkdiff.modes.forward import Forward
 from chunkdiff.primitives import (
@@ -31,8 +31,6 @@ from chunkdiff.primitives import (
     total,
     transpose,
 )
-
-Axes = tuple[int, ...]
 
 
 def reduced_shape(x: Value, axes: Axes, keepdims: bool) -> tuple[int, ...]:

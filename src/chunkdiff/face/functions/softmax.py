@@ -7,11 +7,11 @@ import scipy.special as sp
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from chunkdiff.face.array import floating, is_differentiated, unwrap, unwrap_array, wrap, wrap_array
+from chunkdiff.face.functions.arguments import Axes
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, apply, broadcast, cast, detach, reduce, reshape, restate, total
 from chunkdiff_kernels.rules import arithmetic
 
-Axes = tuple[int, ...]
 _SATURATED = 1 + 2.0**-9  # below this sum of weights, 1 - p of the largest entry loses three digits
 
 

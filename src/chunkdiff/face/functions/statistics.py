@@ -8,6 +8,7 @@ import numpy as np
 
 from chunkdiff.face.array import FLOAT64, plain, unwrap, unwrap_array, wrap
 from chunkdiff.face.functions.arguments import (
+    Axes,
     as_array,
     axes_of,
     converted,
@@ -17,7 +18,7 @@ from chunkdiff.face.functions.arguments import (
     setting,
     truth,
 )
-from chunkdiff.face.functions.reductions import Axes, masked, not_nan, reduced_shape
+from chunkdiff.face.functions.reductions import masked, not_nan, reduced_shape
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import ScatterAdd, Value, apply, bind, broadcast, cast, reshape, total
 
