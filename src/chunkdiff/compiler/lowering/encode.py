@@ -67,9 +67,8 @@ def _nest(instruction: Instruction, shape: tuple[int, ...]) -> list[Axis]:
     axes = merged_axes(shape, strides, leader)
     for place in range(1, min(instruction.loop.axes, len(axes) - 1) + 1):
         longest = max(axes[:-place], key=lambda axis: axis[0])
-        if (
-            axes[-place][0] < (4 if place == 1 else 12) and longest[0] >= 4 * axes[-place][0]
-        ):  # a very short loop is all overhead
+        # A very short loop is all overhead.
+        if axes[-place][0] < (4 if place == 1 else 12) and longest[0] >= 4 * axes[-place][0]:
             axes.remove(longest)
             axes.insert(len(axes) + 1 - place, longest)
     return axes
@@ -83,11 +82,8 @@ def _best_loop(instruction: Instruction, axes: list[Axis]) -> tuple[Loop, list[A
         dtype = loop.formula[1]
         across, along = (next((a for a in axes if a[1][i] == dtype.itemsize), None) for i in (0, 1))
         if across and along and across is not along and across[1][1] and min(across[0], along[0]) > 2:
-            return turning("transpose", dtype), [
-                *[a for a in axes if a not in (across, along)],
-                along,
-                across,
-            ]
+            outer = [a for a in axes if a not in (across, along)]
+            return turning("transpose", dtype), [*outer, along, across]
     return loop, axes
 
 
@@ -118,12 +114,8 @@ def _as_scalar(instruction: Instruction, axes: list[Axis]) -> list[int] | None:
         strides, size = (*strides, 0, 0), dtype.itemsize
         a, x = (x, a) if strides[a] else (a, x)
         b, y = (y, b) if strides[b] else (b, y)
-        if length * size > _SHORT_ROW or (strides[0], strides[a], strides[x], strides[b]) != (
-            size,
-            0,
-            size,
-            0,
-        ):
+        scales_a_row = (strides[0], strides[a], strides[x], strides[b]) == (size, 0, size, 0)
+        if length * size > _SHORT_ROW or not scales_a_row:
             return None
         if code == scalars.MIX and strides[y] == size:
             target = instruction.views[0]

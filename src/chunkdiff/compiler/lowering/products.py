@@ -73,10 +73,8 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
         and height >= 32
         and not height % 16
     ):
-        axes, height = (
-            [(height // 16, tuple([16 * step for step in rows[1]]))],
-            16,
-        )  # so that threads can share
+        # Bands of rows, which threads can share.
+        axes, height = [(height // 16, tuple([16 * step for step in rows[1]]))], 16
     views = [view.strided([steps[i] for _, steps in axes]) for i, view in enumerate((a, b, out))]
     lanes = columns[0] + -columns[0] % (VECTOR // size)
     loop = loop._replace(cost=10 + max(height, 3) * depth * lanes * size / (7 * VECTOR))

@@ -32,7 +32,7 @@ def by_index(
     code.add(Instruction(_loop(name, dtype), shape, operands, is_pure=False, sizes=axis[:1], steps=axis[1:]))
 
 
-def fills(places: Sequence[Place], size: int) -> bool:
+def _fills(places: Sequence[Place], size: int) -> bool:
     """Whether `places` take each of `size` positions just once, in even steps."""
     if sum(math.prod(place.shape) for place in places) != size:
         return False
@@ -57,7 +57,7 @@ def assemble(code: Code, flat: View, size: int, parts: Sequence[tuple[Place, Vie
     """Fill `flat`, a view of `size` entries, with the sum of the parts."""
     unit, sample_stride = flat.strides
     places = [place for place, _ in parts]
-    copied = next((count for count in (1, len(parts)) if parts and fills(places[:count], size)), 0)
+    copied = next((count for count in (1, len(parts)) if parts and _fills(places[:count], size)), 0)
     if not copied:
         code.fill(flat, 0, (size, code.tile), dtype)
     evens = [_even_steps(place) for place in places]
