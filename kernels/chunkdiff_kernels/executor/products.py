@@ -58,26 +58,35 @@ def _emit_block(builder: Any, args: Any, vector: Any, height: int, width: int) -
 
 
 @intrinsic
-def _block(typing: Any, height: Any, width: Any, operands: Any, like: Any) -> Any:
-    """A block of the result: `height` rows of `width` vectors, as one of `_BLOCKS`."""
+def _block(typing: Any, height: Any, width: Any, operands: Any, like: Any, stack: Any) -> Any:
+    """A block of the result: `height` rows of `width` vectors, as one of `_BLOCKS`.
+
+    `stack` is the number of such products, and the three steps from one to the next.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         done, values = builder.append_basic_block(), cgutils.unpack_tuple(builder, args[2])
+        count, *steps = cgutils.unpack_tuple(builder, args[4])
+        builder.function.attributes.add("optsize")  # unrolling would only slow the start of short sums
+        builder.function.attributes.add("noinline")
         switch = builder.switch(builder.add(builder.mul(args[0], args[0].type(_SUMS)), args[1]), done)
         for rows, vectors in _BLOCKS:
             switch.add_case(ir.IntType(64)(rows * _SUMS + vectors), case := builder.append_basic_block())
             builder.position_at_end(case)
-            _emit_block(builder, values, args[3].type, rows, vectors)
+            with cgutils.for_range(builder, count) as loop:
+                starts = [builder.add(p, builder.mul(loop.index, step)) for p, step in zip(values, steps)]
+                _emit_block(builder, (*starts, *values[3:]), args[3].type, rows, vectors)
             builder.branch(done)
         builder.position_at_end(done)
 
-    return types.void(types.int64, types.int64, operands, like), generate
+    return types.void(types.int64, types.int64, operands, like, stack), generate
 
 
 def _products(pointers: int, sizes: int, steps: int, data: int) -> None:
     p, s, lanes = words(pointers), words(steps), VECTOR // size_of(REAL)
     rows, depth, columns = words(sizes)[1], words(sizes)[2], words(sizes)[3]
-    for i in range(words(sizes)[0]):
+    at_once = words(sizes)[0] if rows <= 8 and columns <= lanes else 1  # a stack of single blocks
+    for i in range(0, words(sizes)[0], at_once):
         for column in range(0, columns, _WIDEST * lanes):
             width, row = min(_WIDEST, (columns - column + lanes - 1) // lanes), 0
             rest, shift = columns - column - (width - 1) * lanes, column * size_of(REAL)
@@ -85,7 +94,7 @@ def _products(pointers: int, sizes: int, steps: int, data: int) -> None:
                 height = 1 if rows - row == 1 else 8 if rows - row > 4 and 8 * width <= _SUMS else 4
                 a, b, out = p[0] + i * s[0] + row * s[3], p[1] + i * s[1], p[2] + i * s[2] + row * s[7]
                 operands = (a, b + shift, out + shift, rows - row, depth, rest, s[3], s[4], s[5], s[7])
-                _block(height, width, operands, zeros(REAL))
+                _block(height, width, operands, zeros(REAL), (at_once, s[0], s[1], s[2]))
                 row += height
 
 

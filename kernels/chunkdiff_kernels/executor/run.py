@@ -1,18 +1,14 @@
 """Step through a program: its stages, their tiles, and their instructions."""
 
-import functools
 from typing import Any
 
 import numpy as np
-from numba import int64
 
 from chunkdiff_kernels.executor import board as B
 from chunkdiff_kernels.executor import layout as L
 from chunkdiff_kernels.executor.objects import bindings_hold, captures_hold, read_arguments
 from chunkdiff_kernels.native.jit import helper, inlined, kernel
 from chunkdiff_kernels.native.memory import (
-    ANY_OBJECT,
-    address_of,
     array_data,
     array_shape,
     at,
@@ -140,16 +136,18 @@ def _share_out(scratch: int, stage: int, threads: int, board: int) -> None:
         B.withdraw(board)
 
 
-def _execute(program: int, arguments: Any, results: Any, scratch: int, board: int) -> Any:
-    """Run a program on two tuples, and return its status; 0 means done.
+@helper
+def run_program(program: int, arguments: int, outputs: int, scratch: int, board: int) -> Any:
+    """Run a program on two tuples, given by `id`, and return its status; 0 means done.
 
     A batch's last result takes the status of each sample. With `board` 0 no other thread helps.
+    It needs the GIL for its checks, and then releases it.
     """
     header, control, bases = words(program), words(scratch), scratch + L.CONTROL_BYTES
-    count, batched, outputs = header[L.ARGUMENTS + 1], header[L.SAMPLE_TILE] > 0, address_of(results)
+    count, batched = header[L.ARGUMENTS + 1], header[L.SAMPLE_TILE] > 0
     last = tuple_item(outputs, tuple_length(outputs) - 1) if batched else 0
     samples, first = array_shape(last)[0] if batched else 0, bases + 8 * L.FIRST_ARGUMENT
-    if not read_arguments(header[L.ARGUMENTS], count, address_of(arguments), samples, first):
+    if not read_arguments(header[L.ARGUMENTS], count, arguments, samples, first):
         return L.OTHER_ARGUMENTS
     if not bindings_hold(header[L.BINDINGS], header[L.BINDINGS + 1]):
         return L.STALE
@@ -166,12 +164,6 @@ def _execute(program: int, arguments: Any, results: Any, scratch: int, board: in
     if thread:
         take_gil(thread)
     return np.int64(at(scratch + 8 * L.STATUS, np.uint8)[0])
-
-
-@functools.cache
-def executor() -> Any:
-    """`_execute`, without numba's dispatch. It needs the GIL for its checks, and then releases it."""
-    return kernel(_execute, nogil=False).compile((int64, ANY_OBJECT, ANY_OBJECT, int64, int64))
 
 
 @kernel

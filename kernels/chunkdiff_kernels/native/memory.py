@@ -103,6 +103,7 @@ class AnyObject(types.Opaque):
 ANY_OBJECT = AnyObject("any object")
 extending.register_model(AnyObject)(extending.models.OpaqueModel)
 extending.unbox(AnyObject)(lambda kind, obj, context: extending.NativeValue(obj))
+extending.box(AnyObject)(lambda kind, obj, context: obj)
 
 
 @intrinsic
@@ -111,8 +112,22 @@ def address_of(typing: Any, obj: Any) -> Any:
     return types.int64(obj), lambda context, builder, signature, args: builder.ptrtoint(args[0], WORD)
 
 
+@intrinsic
+def object_at(typing: Any, address: Any) -> Any:
+    """The object to return from a kernel, which hands a reference over. 0 raises the pending error."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(ANY_OBJECT))
+
+    return ANY_OBJECT(types.int64), generate
+
+
 compare_bytes = types.ExternalFunction("memcmp", types.int32(types.int64, types.int64, types.int64))
 dict_item = types.ExternalFunction("PyDict_GetItem", types.int64(types.int64, types.int64))
+new_tuple = types.ExternalFunction("PyTuple_New", types.int64(types.int64))
+call_object = types.ExternalFunction("PyObject_CallObject", types.int64(types.int64, types.int64))
+keep = types.ExternalFunction("Py_IncRef", types.void(types.int64))
+drop = types.ExternalFunction("Py_DecRef", types.void(types.int64))
 release_gil = types.ExternalFunction("PyEval_SaveThread", types.int64())
 take_gil = types.ExternalFunction("PyEval_RestoreThread", types.void(types.int64))
 
@@ -133,8 +148,13 @@ def tuple_length(obj: int) -> int:
 
 
 @inlined
+def tuple_items(obj: int) -> Any:
+    return words(obj + _TUPLE_ITEMS)
+
+
+@inlined
 def tuple_item(obj: int, index: int) -> int:
-    return words(obj + _TUPLE_ITEMS)[index]
+    return tuple_items(obj)[index]
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -82,15 +83,21 @@ def _direct(paths: Paths, arguments: Arguments, options: Options) -> Any:
 
 
 def _shortcut(record: Record, mapped: int) -> Callable[..., Any]:
+    @functools.lru_cache(8)
+    def for_size(size: int) -> tuple[Any, Any]:
+        fits = 0 < size * max(record.result_bytes, 1) < SURELY_FITS
+        return record.program_for(size) if fits else None, [
+            ((size, *shape), dtype) for shape, dtype in record.shapes
+        ]
+
     def shortcut(args: tuple[Any, ...]) -> Any:
         if len(args) <= mapped or type(args[mapped]) is not np.ndarray or not args[mapped].ndim:
             return None
-        size = len(args[mapped])
-        if not size or size * record.result_bytes >= SURELY_FITS or not record.snapshot.bindings_hold():
+        program, shapes = for_size(size := len(args[mapped]))
+        if program is None or (program.other_change and program.other_change()):
             return None
-        arrays = tuple([np.empty((size, *shape), dtype) for shape, dtype in record.shapes])
-        flags = np.zeros(size, np.uint8)
-        if record.program_for(size).run(args, (*arrays, flags)) or np.count_nonzero(flags):
+        arrays, flags = tuple(itertools.starmap(np.empty, shapes)), np.zeros(size, np.uint8)
+        if program.run(args, (*arrays, flags)) or np.count_nonzero(flags):
             return None
         record.hits += size
         return arrays[0] if record.finish is None else record.finish(arrays)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chunkdiff.compiler.crew import CORES
+from chunkdiff.compiler.lowering.products import OWN_PRODUCTS
 from chunkdiff.compiler.operations import Place
 from chunkdiff.compiler.tangents import Graph, Planner
 from chunkdiff.compiler.tangents.graph import TooDense
@@ -92,13 +93,14 @@ class Planning:
         return planner
 
     def _lanes(self, tape: Tape, count: int) -> int:
-        """As many as keep a tangent in cache; more where a large matrix would be read for too few."""
+        """As many as keep a tangent in cache; more where BLAS would pack a large matrix for too few."""
         lanes, threads = self.options.chunk, min(self.options.threads or CORES, CORES)
         if lanes is None:
             widest = max([math.prod(step.out.shape) for step in tape.steps], default=1) or 1
             products = [step.args for step in tape.steps if type(step.primitive) is Matmul]
             matrix = max([math.prod(arg.shape) for args in products for arg in args], default=0)
-            lanes = max(max(_IN_CACHE, matrix // 2) // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+            for_blas = matrix // 2 if matrix * _FEWEST_LANES > OWN_PRODUCTS else 0
+            lanes = max(max(_IN_CACHE, for_blas) // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
             passes = -(-count // lanes)
             if passes > 1 or (matrix * count > _WORTH_SHARING and count >= _FEWEST_LANES * threads):
                 passes += -passes % threads if count >= passes * threads else 0

@@ -1,5 +1,6 @@
 """A record as the executor runs it: for one call, or for a tile of a batch's samples at a time."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from chunkdiff.compiler.lowering.views import Buffer, View, constant_view, packe
 from chunkdiff.modes.recording import Node
 from chunkdiff.operators.jobs import progress_bar
 from chunkdiff.operators.options import Options
+from chunkdiff_kernels.executor import entries
 from chunkdiff_kernels.executor import layout as L
 from chunkdiff_kernels.native.memory import data_address
 
@@ -61,7 +63,7 @@ class Program:
         self, graph: Graph, snapshot: Snapshot, threads: int | None, tile: int = 0, across: bool = False
     ) -> None:
         """`tile` is 0 unless the program is for batches. With `across`, inner loops run across samples."""
-        self.tile, self.limit, self.hits = tile, threads, 0
+        self.tile, self.limit, self.hits = tile, threads, np.zeros(1, np.int64)
         self._kept: list[Any] = [snapshot]
         self._execute = loaded_executor()
         most = min(threads or CORES, CORES)
@@ -159,35 +161,29 @@ class Program:
 
     def shortcut(self, shapes: Sequence[tuple[Any, np.dtype]], finish: Any) -> Callable[[Any], Any]:
         """`run` on new arrays, with as little Python as can be. It gives None for any status but 0."""
-        execute, address, size, other_change = (
-            self._execute,
-            self.address,
-            self.scratch_bytes,
-            self.other_change,
-        )
-        empty, take, put_back = np.empty, _SPARE_SCRATCH.pop, _SPARE_SCRATCH.append
-        shape, dtype = shapes[0] if shapes else ((), np.dtype(float))
-        is_plain = self.is_plain and size < _MOST_KEPT
+        other_change, forms = self.other_change, tuple(shapes)
 
-        def run(leaves: tuple[Any, ...]) -> Any:
-            if other_change is not None and other_change():
+        def in_python(leaves: tuple[Any, ...]) -> Any:
+            if self.run(leaves, results := tuple(starmap(np.empty, forms))):
                 return None
-            results = (empty(shape, dtype),) if finish is None else tuple([*starmap(empty, shapes)])
-            try:
-                scratch = take() if is_plain else None
-            except IndexError:
-                scratch = None
-            if scratch is not None and scratch.size >= size:
-                status = execute(address, leaves, results, scratch.address, 0)
-                put_back(scratch)
-            else:
-                status = self.run(leaves, results)
-            if status:
-                return None
-            self.hits += 1
-            return results[0] if finish is None else finish(results)
+            self.hits[0] += 1
+            return results[0] if finish is None else results
 
-        return run
+        native: Any = in_python
+        if self.is_plain and self.scratch_bytes <= entries.STACK_BYTES:
+            order = np.array(
+                [self.address, id(np.empty), id(forms), finish is None, id(None), data_address(self.hits)]
+            )
+            native = functools.partial(entries.small_executor(), data_address(order))
+            native.keeps_alive = (self, order, forms)
+        if other_change is None and (finish is None or finish is tuple):
+            return native
+
+        def checked(leaves: tuple[Any, ...]) -> Any:
+            results = None if other_change and other_change() else native(leaves)
+            return results if results is None or finish is None else finish(results)
+
+        return checked
 
     def _run_helped(self, leaves: Any, results: Any, scratch: Scratch, threads: int) -> int:
         call = (self.address, leaves, results, scratch.address)

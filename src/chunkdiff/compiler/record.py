@@ -91,11 +91,11 @@ class Record:
     @property
     def hits(self) -> int:
         """Calls that it has served. The program counts them, as a shortcut knows nothing else."""
-        return self.program.hits
+        return self.program.hits.item()
 
     @hits.setter
     def hits(self, count: int) -> None:
-        self.program.hits = count
+        self.program.hits[0] = count
 
     def _program(self, tile: int, across: bool = False) -> Program:
         if tile not in self._programs:

@@ -38,6 +38,8 @@ class Homes:
         uses = count_uses(nodes, [node for node, _ in outputs])
         for node in reversed(nodes):
             primitive, kind = node.primitive, type(node.primitive)
+            if kind is o.Spread and uses[base := node.args[0]] == 1 and base.shape == node.shape:
+                self._offer(base, self.whole(node) if type(base.primitive) in _MOVABLE else None, IN_PASSES)
             if kind not in _JOINS or not node.args:
                 continue
             home, part, first = self.whole(node), self.part(node), node.args[0]

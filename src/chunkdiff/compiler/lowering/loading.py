@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from chunkdiff_kernels.executor import elementary, formulas, moves, products, run, scalars, transposes
+from chunkdiff_kernels.executor import (
+    elementary,
+    entries,
+    formulas,
+    moves,
+    products,
+    run,
+    scalars,
+    transposes,
+)
 
 NOTICE = "chunkdiff: compiling its executor, once; later runs load it from numba's cache"
 
@@ -33,7 +42,8 @@ def loaded_executor() -> Any:
     """With the loops at hand, no later function waits for one, unless it has rarer needs."""
     real = np.dtype(np.float64)
     with announcing():
-        execute = run.executor()
+        execute = entries.executor()
+        entries.small_executor()
         for name in (*formulas.FORMULAS, "exceeds", "loses_range"):
             formulas.formula_loop(name, real)
         for make in (products.product_loop, products.dot_loop, scalars.scalar_loop):

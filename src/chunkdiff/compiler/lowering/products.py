@@ -21,7 +21,7 @@ from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.products import dot_loop, product_loop
 from chunkdiff_kernels.native.vectors import VECTOR
 
-_SMALL = 1 << 24  # multiplications, below which BLAS's packing does not pay
+OWN_PRODUCTS = 1 << 24  # multiplications, below which BLAS's packing does not pay
 _DIVISIBLE = 1 << 18  # multiplications
 _IN_CACHE = 1 << 18  # bytes
 _FEW = 1 << 12  # entries of a constant that is worth a transposed copy
@@ -58,7 +58,7 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
         axes.remove(rows)
     work = rows[0] * depth * columns[0]
     in_rows = columns is _NO_AXIS or b_step == out_step == size
-    if dtype.kind == "f" and in_rows and work <= _SMALL and (rows[0] > 1 or work * size <= _IN_CACHE):
+    if dtype.kind == "f" and in_rows and work <= OWN_PRODUCTS and (rows[0] > 1 or work * size <= _IN_CACHE):
         loop = _own_loop(product_loop, dtype)
     else:
         loop = numpy_loop(np.matmul, (dtype,) * 3)  # type: ignore[assignment]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.compiler.operations import Contract, Suspect
+from chunkdiff.compiler.operations import Contract, Lanes, Suspect
 from chunkdiff.modes.recording import Node, Recording, compact
 from chunkdiff.primitives import ELEMENTWISE, Broadcast, Cast, Index, Reshape, Shape, Sum, Transpose
 
@@ -154,6 +154,8 @@ class Graph:
 def _cheapest_bounds(node: Node, bound: float, depth: int) -> list[tuple[Node, float]]:
     """Bounds that imply one on `node`: on its operands, if those are much smaller."""
     while type(node.primitive) in (Reshape, Transpose, Broadcast):
+        node = node.args[0]
+    if type(node.primitive) is Lanes:  # once for all passes
         node = node.args[0]
     if node.constant is not None:
         return [] if _largest(node) < bound else [(node, bound)]
