@@ -26,7 +26,7 @@ ABSOLUTE, SHARED, PRIVATE, FLAGS, START, FIRST_ARGUMENT = range(6)
 
 # Scratch memory starts with these words, and the bases of the call. Then come the shared buffers,
 # and a frame for each thread: the start of its tile, its own bases, its private buffers.
-STATUS, PROGRAM, STAGE, SAMPLES, TILE_COUNT = range(5)
+STATUS, PROGRAM, STAGE, SAMPLES = range(4)
 TICKET = 8  # on a cache line of its own
 CONTROL_BYTES = 128
 
