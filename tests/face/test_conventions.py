@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chunkdiff as cd
-from support import MODES, assert_close, jacobian_in
+from support import MODES, assert_close, assert_native, jacobian_in
 
 TAIL = np.array([0, -np.inf, 0])
 GAP = np.array([1, np.nan, 1])
@@ -47,3 +47,39 @@ def test_second_derivatives_of_a_product_at_zeros():
 def test_a_nan_spreads_as_in_numpy(f):
     value, slope = cd.jvp(lambda x: f(x * GAP), np.array([1.0, 5.0, 2.0]), np.ones(3))
     assert np.isnan(value) and np.isnan(slope)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (lambda x: np.convolve([2.0, 3, 4, 5], x)[[0, -1]], [[2, 0, 0], [0, 0, 5]]),
+        (lambda x: np.correlate([2.0, 3, 4, 5], x, "full")[[0, -1]], [[0, 0, 2], [5, 0, 0]]),
+        (lambda x: np.polymul([2.0, 3, 4, 5], x)[[0, -1]], [[2, 0, 0], [0, 0, 5]]),
+        (lambda x: np.interp([0, 2], [0, 1, 2], x), [[1, 0, 0], [0, 0, 1]]),
+    ],
+)
+def test_a_gap_spoils_only_what_numpy_spoils(f, expected, gap, mode):
+    x = np.array([1, gap, 3])
+    assert_close(jacobian_in(mode, f, x), expected)
+    fast = cd.compile(f)
+    fast(np.ones(3))
+    assert_close(fast(x), f(x))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("f", "diagonal"),
+    [
+        (lambda x: np.sum(np.where(x > 0, x * np.log(x), 0)), [0, 0, 0.5]),
+        (lambda x: np.sum(np.where(x > 0, x**1.5, -x)), [0, 0, 0.75 / 2**0.5]),
+        (lambda x: np.sum(np.where(x != 0, 1 / x, 0)), [-2, 0, 0.25]),
+        (lambda x: np.nansum((x - GAP) ** 2), [2, 0, 2]),
+    ],
+)
+def test_an_unselected_nan_leaves_second_derivatives_native(f, diagonal):
+    fast, x = cd.compile(f), np.array([-1.0, 0, 2])
+    assert_close(fast.hessian(x), np.diag(diagonal))
+    assert_close(fast.hvp(x, np.ones(3)), diagonal)
+    assert_native(fast)

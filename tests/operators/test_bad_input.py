@@ -146,3 +146,14 @@ def test_dual_never_becomes_a_plain_number(use):
     with pytest.raises((TypeError, ValueError)) as caught:
         use(cd.DualArray(1.0, [1.0]))
     assert "drop the derivative" in f"{caught.value} {caught.value.__cause__}"
+
+
+@pytest.mark.parametrize("operator", [cd.jacobian, cd.gradient])
+def test_a_dual_as_a_key_names_the_way_out(operator):
+    with pytest.raises(TypeError, match=r"key of a dict.*detach"):
+        operator(lambda x: {x[0]: 1.0}[x[0]] * x[1], X)
+
+
+def test_a_sparse_result_of_float16_is_one_that_scipy_can_use():
+    result = cd.sparse_jacobian(np.square, X.astype(np.float16))
+    np.testing.assert_array_equal(result.toarray(), np.diag(2 * X))

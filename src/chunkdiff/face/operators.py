@@ -102,6 +102,13 @@ def _refuse_pickling(x: DualArray, protocol: int) -> Any:
     )
 
 
+def _refuse_hashing(x: DualScalar) -> int:
+    raise TypeError(
+        "a dual cannot be the key of a dict, a set or a cache, which would give back another call's "
+        "derivatives; skip the cache, or look up `chunkdiff.detach(x)` if what it holds is constant"
+    )
+
+
 def _install(target: type, **methods: Any) -> None:
     for name, method in methods.items():
         setattr(target, f"__{name}__", method)
@@ -117,6 +124,7 @@ for _name, _ufunc in _ARITHMETIC.items():
 for _name in _COMPARISONS:
     _install(DualArray, **{_name: _comparison(_name)})
     _install(LightScalar, **{_name: light.comparison(getattr(operator, _name), _comparison(_name))})
+_install(DualScalar, hash=_refuse_hashing)
 _install(DualArray, **{name: HANDLERS[ufunc] for name, ufunc in _UNARY.items()})
 _install(
     DualArray,

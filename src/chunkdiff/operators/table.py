@@ -33,7 +33,8 @@ class Operator:
         if not self.keywords.issuperset(keywords):
             unknown = ", ".join(sorted(set(keywords) - self.keywords))
             raise TypeError(
-                f"{self.name} does not take {unknown}=; bind keywords of f with functools.partial"
+                f"{self.name} does not take {unknown}=, only {', '.join(sorted(self.keywords))}; "
+                "pass x by position, and bind keywords of f with functools.partial"
             )
         return Options(**keywords)
 

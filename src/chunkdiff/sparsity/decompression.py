@@ -61,6 +61,8 @@ class Compression:
 
         It starts from the attributes of the pattern, which SciPy has already validated.
         """
+        if data.itemsize < 4:  # SciPy has no sparse float16
+            data = data.astype(np.float32)
         matrix = object.__new__(sparse.csr_array)
         matrix.__dict__.update(self._attributes)
         matrix.data, matrix.indices, matrix.indptr = data, self.indices.copy(), self.indptr.copy()

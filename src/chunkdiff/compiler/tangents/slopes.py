@@ -51,8 +51,10 @@ def _share(forms: Forms, step: Step, operand: int, form: Form) -> Form:
     if gate_value is None and slope_value is None:
         return form
     gate, slope = weight_of(graph, gate_value), weight_of(graph, slope_value)
-    # An operand that is not finite makes the result so too. Any other slope may be infinite by itself.
-    product = np.multiply if any(slope_value is each for each in (*step.args, step.out)) else arithmetic.scale
+    # An operand that is not finite makes the result so too, unless `scale` meets it with a zero, as the
+    # cotangent of an unselected branch does. Any other slope may be infinite by itself.
+    shows = rule.value is not arithmetic.scale and any(slope_value is each for each in (*step.args, step.out))
+    product = np.multiply if shows else arithmetic.scale
     is_square = slope[1] is not None and slope[1].primitive is _POWER and _is_one(slope[1].args[1])
     watched = rule.replay and (gate[1] is not None or (slope[1] is not None and not is_square))
     one = graph.number(1.0, dtype)

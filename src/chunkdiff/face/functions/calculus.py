@@ -10,6 +10,7 @@ from chunkdiff.face.functions.arguments import along, as_array, as_operand, axes
 from chunkdiff.face.functions.ordering import insertion_points
 from chunkdiff.face.registry import implements
 from chunkdiff.primitives import Value, apply, broadcast, cast, concatenate, detach, gather, index
+from chunkdiff_kernels.rules.arithmetic import scale
 
 
 @implements(np.diff)
@@ -119,7 +120,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     width = gather(xp, high) - gather(xp, low)
     with np.errstate(invalid="ignore"):  # an infinite point lies outside, where this is not used
         slope = (gather(fp, high) - gather(fp, low)) / np.where(width == 0, np.inf, width)
-        inside = slope * (x - gather(xp, before)) + gather(fp, before)
+        # At a knot, a missing neighbour does not matter.
+        inside = apply(scale, slope, x - gather(xp, before)) + gather(fp, before)
     inside = np.where(x < index(xp, (0,)), index(fp, (0,)) if left is None else unwrap(left), inside)
     return wrap(np.where(x > index(xp, (-1,)), index(fp, (-1,)) if right is None else unwrap(right), inside))
 

@@ -132,9 +132,12 @@ def _slide(long: Value, short: Value, mode: str) -> Value:
         raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
     before, after = (np.zeros(n, long.dtype) for n in margins[mode])
     padded = concatenate([before, long, after]) if before.size else long
-    return primitives.matmul(
-        gather(padded, np.arange(padded.shape[0] - m + 1)[:, None] + np.arange(m)), short
-    )
+    places = np.arange(padded.shape[0] - m + 1)[:, None] + np.arange(m)
+    windows = gather(padded, places)
+    if before.size and np.logical_not(np.isfinite(primitives.detach(short))).any():
+        overlaps = (before.size <= places) & (places < before.size + long.shape[0])
+        return primitives.total(windows * np.where(overlaps, short, 0), [1])  # the padding meets no NaN
+    return primitives.matmul(windows, short)
 
 
 @implements(np.correlate)
