@@ -217,6 +217,10 @@ def test_a_keyword_is_fresh_each_time_that_f_is_tried():
     assert_native(fast)
 
 
+def test_a_keyword_named_self_reaches_f():
+    assert_close(cd.compile(lambda x, self: x * self)(X, self=2.0), 2 * X)
+
+
 def test_a_float_x_promotes_as_it_does_in_f():
     fast, single = cd.compile(lambda t, data: t * data), X.astype(np.float32)
     assert [fast(2.0, single).dtype for _ in range(2)] == [np.float32] * 2
@@ -262,6 +266,19 @@ def test_any_form_of_array_is_read_rightly(form):
         assert_close(fast.jvp(plain, x, plain)[1], cd.jvp(f, plain, floats, plain)[1])
         by_rows = fast.jacobian(x, plain, batched=True)
         assert_close(by_rows, cd.jacobian(f, floats, plain, batched=True))
+    assert_native(fast)
+
+
+def test_an_argument_keeps_its_memory_order():
+    def f(x, A):
+        A.T.ravel()[1] = 0  # a view only in Fortran order
+        return A.ravel("K")[:3] * x
+
+    fast, A = cd.compile(f), np.arange(9.0).reshape(3, 3)
+    for each in [A, A.T, A.T, A, A.T + 1, np.asfortranarray(A, np.float32), A]:
+        assert_close(fast(X, each), f(X, each.copy("K")))
+        assert_close(fast.jacobian(X, each), cd.jacobian(f, X, each))
+        assert_close(fast.jacobian(X[None], each, batched=True)[0], cd.jacobian(f, X, each))
     assert_native(fast)
 
 

@@ -167,7 +167,7 @@ def test_values_and_float32(name):
     value, slope = cd.jvp(f, x, np.cos(x))
     assert_close(value, f(x))
     single, single_slope = cd.jvp(f, x.astype(np.float32), np.cos(x).astype(np.float32))
-    assert single.dtype == f(x.astype(np.float32)).dtype
+    assert single.dtype == f(x.astype(np.float32)).real.dtype  # SciPy 1.15's sqrtm turns complex
     if "low rank" not in name:  # their cutoff is below float32's noise
         assert_close(single_slope, slope, 1e-3)
 

@@ -26,12 +26,14 @@ class Arguments(NamedTuple):
     """For each leaf, whether its first axis is the samples of a batch."""
     orders: tuple[tuple[Any, ...], ...]
     """The keys of each dict in their own order, which `f` may depend on and `specs` ignore."""
+    turned: tuple[int, ...]
+    """The leaves that are transposes of arrays in Fortran order: `ravel` and views depend on that order."""
 
     def key(self) -> Hashable:
-        return self.specs, self.orders, tuple(map(_kind, self.leaves, self.mapped))
+        return self.specs, self.orders, self.turned, tuple(map(_kind, self.leaves, self.mapped))
 
     def rebuilt(self, leaves: Sequence[Any]) -> list[Any]:
-        rest = iter(leaves)
+        rest = (leaf.T if i in self.turned else leaf for i, leaf in enumerate(leaves))
         return [
             next(rest) if spec is None else spec.unflatten([next(rest) for _ in range(spec.num_leaves)])
             for spec in self.specs
@@ -39,13 +41,18 @@ class Arguments(NamedTuple):
 
     def taking_trees(self, shortcut: Callable[..., Any]) -> Callable[..., Any]:
         """`shortcut`, which takes leaves, made to take arguments of this structure."""
-        if all(spec is None for spec in self.specs):
+        if not self.turned and all(spec is None for spec in self.specs):
             return shortcut
         _, *expected = _flattened(tuple(self.rebuilt(self.leaves)))
+        turned = self.turned
 
         def for_trees(args: tuple[Any, ...], *rest: Any) -> Any:
             leaves, *structure = _flattened(args)
-            return shortcut(tuple(leaves), *rest) if structure == expected else None
+            if structure != expected or any(type(leaves[i]) is not np.ndarray for i in turned):
+                return None
+            for i in turned:
+                leaves[i] = leaves[i].T
+            return shortcut(tuple(leaves), *rest)
 
         return for_trees
 
@@ -84,7 +91,9 @@ def split(
 
     At the positions in `several`, a tuple has one item for each of `wrt`, even if all are numbers.
     """
-    leaves, specs, is_mapped, orders = [], [], [], []
+    leaves: list[Any] = []
+    specs, is_mapped, orders = [], [], []
+    turned: list[int] = []
     for position, arg in enumerate(args):
         found, spec = [arg], None
         if type(arg) is not np.ndarray and type(arg) is not float:
@@ -98,10 +107,14 @@ def split(
                     return None
             if isinstance(leaf, DualArray):
                 return None
+            is_fortran = type(leaf) is np.ndarray and is_input(leaf) and leaf.flags.fnc
+            if is_fortran and position not in varied and position not in mapped:
+                turned.append(len(leaves))
+                leaf = leaf.T
             leaves.append(leaf if position in mapped else packed(leaf))  # a batch may yet be refused
         specs.append(None if spec is None or spec.is_leaf() else spec)
         is_mapped += [position in mapped] * len(found)
-    return Arguments(tuple(leaves), tuple(specs), tuple(is_mapped), tuple(orders))
+    return Arguments(tuple(leaves), tuple(specs), tuple(is_mapped), tuple(orders), tuple(turned))
 
 
 def _is_array(spared: Any, node: Any) -> bool:
