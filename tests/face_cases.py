@@ -206,7 +206,7 @@ np.real(v), v.real, np.imag(v), v.imag, v.conj(), np.conj(v), np.angle(v), np.an
 np.linalg.outer(u, v), np.linalg.cross(a, b, axis=0), np.linalg.trace(t, offset=1, dtype=float), np.linalg.diagonal(t, offset=-1)
 np.linalg.matrix_transpose(t), np.linalg.vecdot(a, b, axis=0), np.linalg.tensordot(a, v, axes=1), np.sum(a.flat), np.exp(a.T.flat)
 *[f(p) for f in (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)], *[f(v / 3) for f in (np.emath.arcsin, np.emath.arccos, np.emath.arctanh)]
-np.cross(v[:2], w[:2]), np.cross(a[:, :2], u), np.vdot(a, b), np.vecdot(a, v), np.vecdot(a, b, axis=0, keepdims=True), np.poly(u)
+np.vdot(a, b), np.vecdot(a, v), np.vecdot(a, b, axis=0, keepdims=True), np.poly(u)
 np.correlate(x[:6], u), np.correlate(u, x[:6], "full"), np.correlate(w, x[:7], "same"), np.correlate(x[:7], w, "same")
 np.interp(a, knots, v), np.interp(s, [0, 1, 2], [1, 3, 2]), np.interp(x, knots, v, s, 2), np.interp(u, w, v, period=2.6), np.interp(v, [0], [r])
 np.gradient(v, knots), np.gradient(a, knots, axis=1, edge_order=2), np.unwrap(3 * x), np.unwrap(a, 2.0, 0, period=2)
@@ -223,6 +223,8 @@ if hasattr(np, "matvec"):
     REAL_ONLY.append("np.matvec(t, v[:2]), np.vecmat(u, t), np.matvec(C, b)")
 if np.lib.NumpyVersion(np.__version__) >= "2.3.0":
     REAL_ONLY.append("np.sort(np.unique(v, sorted=False))")
+if np.lib.NumpyVersion(np.__version__) < "2.5.0":
+    REAL_ONLY.append("np.cross(v[:2], w[:2]), np.cross(a[:, :2], u)")
 if "trapz" in vars(np):
     REAL_ONLY.append("np.trapz(a, w, 1.0, -1)")
 CASES = ANALYTIC + REAL_ONLY

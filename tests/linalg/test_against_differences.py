@@ -106,7 +106,7 @@ CASES = {
         SQUARE,
     ),
     "solve_banded": (lambda a: sl.solve_banded((1, 1), a + np.array([[0], [6], [0]]), B), WIDE),
-    "cho_factor": (lambda a: joined(sl.cholesky(a), sl.cho_factor(a, lower=True)[0]), SQUARE),
+    "cho_factor": (lambda a: joined(sl.cholesky(a), np.tril(sl.cho_factor(a, lower=True)[0])), SQUARE),
     "cho_solve": (
         lambda a: joined(sl.cho_solve(sl.cho_factor(a), B), sl.cho_solve((a, True), a[0] ** 2)),
         SQUARE,

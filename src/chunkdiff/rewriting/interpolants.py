@@ -34,8 +34,13 @@ def _spline(
     return bind(Opaque(lambda *at: (evaluate(*at, *orders),), differential), *points)[0]
 
 
+def _holder(spline: Any) -> Any:
+    return getattr(spline, "_delegate_to", spline)  # from SciPy 1.18
+
+
 def _field(self: Any, name: str) -> Any:
     """SciPy's public property would convert a dual to a plain array."""
+    self = _holder(self)
     return getattr(self, f"_{name}") if hasattr(self, f"_{name}") else getattr(self, name, None)
 
 
@@ -97,8 +102,9 @@ def _fitted_spline(
     if holds_dual(x, k, t) or bc_type not in (None, "not-a-knot", "natural", "clamped"):
         return NotImplemented
     spline, y = make(x, np.eye(len(x)), k, t, bc_type), wrap(as_floats(y))
-    setattr(spline, "_c" if hasattr(spline, "_c") else "c", np.tensordot(spline.c, y, (1, axis)))
-    spline.axis = axis % y.ndim
+    holder = _holder(spline)
+    setattr(holder, "_c" if hasattr(holder, "_c") else "c", np.tensordot(spline.c, y, (1, axis)))
+    holder.axis = axis % y.ndim
     return spline
 
 
