@@ -352,3 +352,47 @@ def test_out_may_be_an_argument():
         expected = cd.jacobian(f, X, A)
         assert_close(fast.jacobian(X, A, out=np.empty((3, 3))), expected)
         assert_close(fast.jacobian(X, A, out=A), expected)
+
+
+TABLE = {"0.5": 2.0, "2.0": 3.0}
+
+
+def or_seven(compute):
+    def guarded(t):
+        try:
+            return compute(t)
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return 7.0
+
+    return guarded
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("kind", [float, np.float64])
+@pytest.mark.parametrize(
+    "factor",
+    [
+        lambda t: TABLE.get(str(t), 1),
+        lambda t: TABLE.get(f"{t}", 1),
+        lambda t: TABLE.get(repr(t), 1),
+        lambda t: TABLE.get("%.1f" % t, 1),  # noqa: UP031
+        lambda t: len(np.array2string(np.ones(2) * t)),
+        lambda t: (t > 0) + (t > 1),
+        lambda t: (t > 1) is True,
+        lambda t: t // 1 + t % 1,
+        or_seven(lambda t: math.atan(1 / (t - 2))),
+        or_seven(lambda t: 1 + 1 / 10.0 ** (200 * t)),
+        or_seven(lambda t: len(np.linalg.cholesky(np.eye(2) * (1 - t)))),
+        or_seven(lambda t: len(np.linalg.inv(np.eye(2) * (2 - t)))),
+        or_seven(lambda t: len(np.linalg.solve(np.eye(2) * (2 - t), np.ones(2)))),
+    ],
+)
+def test_a_number_read_at_run_time_behaves_as_it_does_direct(factor, kind):
+    def f(x, t):
+        return x * factor(t)
+
+    fast, x = cd.compile(f), X.astype(np.float32)
+    for t in map(kind, (0.5, 0.5, 2.0, 0.5)):
+        np.testing.assert_allclose(fast.jacobian(x, t), cd.jacobian(f, x, t), rtol=1e-6, strict=True)
+        np.testing.assert_allclose(fast(x, t), f(x, t), rtol=1e-6, strict=True)
+    assert fast.fallbacks <= 2  # the calls that meet an exception

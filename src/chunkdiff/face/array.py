@@ -27,6 +27,7 @@ from chunkdiff.primitives import (
     bind,
     cast,
     concrete,
+    detach,
     gather,
     positions,
     stack,
@@ -305,6 +306,11 @@ def plain(x: Any, use: str = "this use", way_out: str = "") -> Any:
         numbers = numbers.view()
         numbers.flags.writeable = False
     return numbers
+
+
+def shown(x: Any) -> Any:
+    """The numbers to make text of. That may steer `f`, as the key of a table, so a recording is guarded."""
+    return plain(detach(unwrap(x)))
 
 
 def lost_derivative(value: Value, use: str, way_out: str = "") -> LostDerivativeError:

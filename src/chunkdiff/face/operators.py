@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.face import indexing, light, protocols
-from chunkdiff.face.array import DualArray, DualScalar, LightScalar, plain, unwrap
+from chunkdiff.face.array import DualArray, DualScalar, LightScalar, is_differentiated, plain, shown, unwrap
 from chunkdiff.face.registry import HANDLERS
 from chunkdiff.modes.recording import Recorded
-from chunkdiff.primitives import concrete, detach
+from chunkdiff.primitives import detach
 
 Operation = Callable[..., Any]
 
@@ -50,7 +50,15 @@ def _binary(ufunc: np.ufunc) -> tuple[Operation, Operation, Operation]:
 
 def _comparison(name: str) -> Operation:
     handler = HANDLERS[_COMPARISONS[name]]
-    return lambda x, y: NotImplemented if y is None or isinstance(y, str) else handler(x, y)
+
+    def compare(x: DualArray, y: Any) -> Any:
+        if y is None or isinstance(y, str):
+            return NotImplemented
+        # Python's own numbers give a bool, which counts as 1 in a sum where NumPy's would be or-ed.
+        is_python = x.__class__ is float and y.__class__ in (float, int) and type(unwrap(x)) is Recorded
+        return bool(handler(x, y)) if is_python else handler(x, y)
+
+    return compare
 
 
 def _to_float(x: DualArray) -> float:
@@ -92,8 +100,11 @@ def _copy(x: DualArray, memo: Any = None) -> Any:
 def _format(x: DualArray, spec: str) -> str:
     if not spec:
         return str(x)
-    value = detach(unwrap(x))  # the digits may steer `f`, as the key of a table for one
-    return format(value.pin() if type(value) is Recorded else concrete(value), spec)
+    return format(shown(x), spec)
+
+
+def _text(x: DualArray) -> str:
+    return repr(x) if is_differentiated(unwrap(x)) else str(shown(x))
 
 
 def _refuse_pickling(x: DualArray, protocol: int) -> Any:
@@ -147,5 +158,6 @@ _install(
     copy=_copy,
     deepcopy=_copy,
     format=_format,
+    str=_text,
     reduce_ex=_refuse_pickling,
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from chunkdiff import primitives
 from chunkdiff.errors import UnrecordableError
-from chunkdiff.face.array import DualArray, is_differentiated, unwrap, unwrap_array, wrap
+from chunkdiff.face.array import DualArray, is_differentiated, shown, unwrap, unwrap_array, wrap
 from chunkdiff.modes.differentiated import undefined_where_nan
 from chunkdiff.modes.forward import Forward
 from chunkdiff.primitives import Traced, Value, concrete
@@ -42,6 +42,8 @@ def detach(x: Any) -> Any:
 
 def _repr(x: DualArray) -> str:
     value = unwrap(x)
+    if isinstance(value, Traced) and not is_differentiated(value):  # recorded, and plain when run direct
+        return repr(shown(x))
     if type(value) is not Forward:
         return (
             f"DualArray({np.array2string(np.asarray(concrete(value)), separator=', ', prefix='DualArray(')})"

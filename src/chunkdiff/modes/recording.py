@@ -40,7 +40,10 @@ _PYTHON_ARITHMETIC = {
     np.negative,
     np.positive,
     np.absolute,
+    np.remainder,
+    np.floor_divide,
 }
+_MAY_RAISE = {np.divide, np.power, np.remainder, np.floor_divide}  # where NumPy gives infinity or NaN
 
 
 @dataclass(slots=True, eq=False)
@@ -212,6 +215,8 @@ class Recorded(Traced):
             node = level.elementwise(primitive, args, out)
             if function in _PYTHON_ARITHMETIC and all(type(primal) in (float, int) for primal in primals):
                 out = out.item()
+                if function in _MAY_RAISE:
+                    level.require_finite(Recorded(level, out, node))
             return Recorded(level, out, node)
         out = primitive.evaluate(*primals)
         if type(primitive) is Copy:

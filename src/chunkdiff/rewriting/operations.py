@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import unwrap
-from chunkdiff.primitives import concrete
+from chunkdiff.face.array import shown
 from chunkdiff.rewriting import buffers, constructors, sparse
 from chunkdiff.rewriting.calls import AWARE, LIBRARY, USER, home, resolve
 from chunkdiff.rewriting.duals import DUALS, holds_dual, packed
@@ -98,7 +97,7 @@ def _shown(x: Any) -> Any:
     """What `%` should put in a string."""
     if type(x) is tuple:
         return tuple(map(_shown, x))
-    return concrete(unwrap(x)) if type(x) in DUALS else x
+    return shown(x) if type(x) in DUALS else x
 
 
 def _in_place(name: str, binary: Operation) -> Operation:

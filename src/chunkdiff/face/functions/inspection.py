@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.face.array import DualArray, plain, unwrap, unwrap_array, wrap
+from chunkdiff.face.array import DualArray, plain, shown, unwrap, unwrap_array, wrap
 from chunkdiff.face.functions.arguments import axes_of, floats, truth
 from chunkdiff.face.functions.reductions import masked, sum_
 from chunkdiff.face.registry import implements
-from chunkdiff.primitives import Traced, concrete, detach, reduce
+from chunkdiff.primitives import Traced, detach, reduce
 
 implements(np.shape)(lambda a: a.shape if isinstance(a, DualArray) else unwrap_array(a).shape)
 implements(np.ndim)(lambda a: a.ndim if isinstance(a, DualArray) else len(unwrap_array(a).shape))
@@ -37,7 +37,7 @@ for _function in (
 ):
     _on_stand_ins(_function, _zeros)
 for _printer in (np.array2string, np.array_repr, np.array_str):
-    _on_stand_ins(_printer, lambda x: np.asarray(concrete(unwrap(x))))
+    _on_stand_ins(_printer, lambda x: np.asarray(shown(x)))
 
 
 def _overlap(function: Callable[..., Any]) -> None:

@@ -19,7 +19,7 @@ def _cholesky_change(a: Any, factor: Any, da: Any) -> Any:
     return factor @ (whitened * (np.tri(a.shape[-1], dtype=a.dtype) - 0.5 * eye(a)))
 
 
-_cholesky = factorisation(np.linalg.cholesky, _cholesky_change, loops.cholesky_lo)
+_cholesky = factorisation(np.linalg.cholesky, _cholesky_change, loops.cholesky_lo, may_raise=True)
 
 
 @implements(np.linalg.cholesky)

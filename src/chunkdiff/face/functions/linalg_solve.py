@@ -27,8 +27,8 @@ def _solution_change(a: Any, b: Any, x: Any, da: Any, db: Any) -> Any:
 
 
 inverse_or_nan = factorisation(_inverse_or_nan, _inverse_change, loops.inv)
-_inverse = factorisation(np.linalg.inv, _inverse_change, loops.inv)
-_solve = factorisation(np.linalg.solve, _solution_change, loops.solve)
+_inverse = factorisation(np.linalg.inv, _inverse_change, loops.inv, may_raise=True)
+_solve = factorisation(np.linalg.solve, _solution_change, loops.solve, may_raise=True)
 
 
 @implements(np.linalg.inv)

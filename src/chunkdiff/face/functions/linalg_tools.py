@@ -8,16 +8,21 @@ import numpy as np
 
 from chunkdiff import primitives
 from chunkdiff.face.array import floating, unwrap, unwrap_array, wrap, wrap_array
+from chunkdiff.modes.recording import Recorded
 from chunkdiff.primitives import Opaque, Value, bind, cast, detach
 from chunkdiff.primitives.contract import flipped
 
 
 def factorisation(
-    function: Callable[..., Any], differential: Callable[..., Any] | None = None, gufunc: Any = None
+    function: Callable[..., Any],
+    differential: Callable[..., Any] | None = None,
+    gufunc: Any = None,
+    may_raise: bool = False,
 ) -> Callable[..., Any]:
     """`function`, on duals. `differential(*operands, *results, *changes)` sees None for a constant's change.
 
     Like `function`, the differential and the new function give a tuple only if there are several results.
+    If it `may_raise`, `f` may catch that as a test, so a record checks even a result that nothing uses.
     """
 
     def on_values(operands: Sequence[Value], results: Sequence[Value], changes: Sequence[Value]) -> Any:
@@ -33,7 +38,10 @@ def factorisation(
     opaque = Opaque(evaluate, differential and on_values, gufunc)
 
     def on_duals(*operands: Any) -> Any:
-        results = tuple(map(wrap, bind(opaque, *map(unwrap_array, operands))))
+        values = bind(opaque, *map(unwrap_array, operands))
+        if may_raise and type(first := detach(values[0])) is Recorded:
+            first.level.require_finite(first)
+        results = tuple(map(wrap, values))
         return results if len(results) > 1 else results[0]
 
     return on_duals
