@@ -67,6 +67,8 @@ def judged(value, at_least=None, at_most=None):
 
 
 def measured(table, row, label, outcomes):
+    if label not in row.cells:
+        return ""
     outcome = outcomes.get(plan.key(table, row, label), {"failure": "not run"})
     if "value" in outcome:
         return quantity(outcome["value"], row.cells[label].memory)

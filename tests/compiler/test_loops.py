@@ -74,3 +74,26 @@ def test_compilation_is_announced_once_on_a_terminal(is_terminal, capsys, monkey
     with loading.announcing():
         assert [numba.njit(lambda x: x + 1)(n) for n in (1, 2)] == [2, 3]
     assert capsys.readouterr().err.count(loading.NOTICE) == is_terminal
+
+
+@pytest.mark.parametrize("length", [200, 300, 20_000, 60_000])
+def test_a_long_dot_product_keeps_its_digits(length):
+    x = np.full(length, 0.1, np.float32)
+    np.testing.assert_allclose(natively(lambda x: x @ x, x), length * float(x[0]) ** 2, rtol=2e-5)
+
+
+@pytest.mark.parametrize("side", [4, 40, 150])
+@pytest.mark.parametrize(
+    "key",
+    [np.s_[1:], np.s_[:, :-1], np.s_[1:-1, 2:-1], np.s_[::2], np.s_[1], np.s_[3:1], np.s_[..., 1:]],
+    ids=str,
+)
+def test_cotangents_of_slices_are_padded_with_zeros(side, key):
+    x, v = np.random.default_rng(0).normal(size=(2, side, side))
+    inside = np.zeros_like(x)
+    inside[key] = 1
+    fast = cd.compile(lambda x: np.sum(x[key] ** 3) + np.sum(np.sin(x[key])) + x[0, 0])
+    corner = np.eye(1, x.size).reshape(x.shape)
+    np.testing.assert_allclose(fast.gradient(x), inside * (3 * x**2 + np.cos(x)) + corner, atol=1e-13)
+    np.testing.assert_allclose(fast.hvp(x, v), inside * (6 * x - np.sin(x)) * v, atol=1e-13)
+    assert not fast.fallbacks and not fast.redone

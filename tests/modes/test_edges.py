@@ -214,3 +214,29 @@ def test_constant_exponent_is_judged_over_all_nested_coefficients():
 def test_log1p_and_expm1_are_analytic_at_every_order(order):
     check(cd.derivative(np.log1p, 1e-20, order=order), (-1) ** (order - 1) * math.factorial(order - 1))
     check(cd.derivative(np.expm1, 1e-20, order=order), 1)
+
+
+BOUNDED_BY_A_QUOTIENT = {
+    "sigmoid": lambda z: 1 / (1 + np.exp(z)),
+    "reciprocal": lambda z: np.reciprocal(1 + np.exp(z)),
+    "Planck": lambda z: z**3 / np.expm1(z),
+    "sech": lambda z: 1 / np.cosh(z),
+    "arctan": lambda z: np.arctan(np.exp(z)),
+}
+
+
+@pytest.mark.parametrize("g", BOUNDED_BY_A_QUOTIENT.values(), ids=BOUNDED_BY_A_QUOTIENT)
+@pytest.mark.parametrize(("dtype", "bound_on_size"), [(np.float64, 1e-290), (np.float32, 1e-25)])
+@pytest.mark.filterwarnings("ignore:overflow encountered")
+def test_a_divisor_whose_tangent_overflows_before_it_does(bound, g, dtype, bound_on_size):
+    z = (np.log(np.finfo(dtype).max) + np.linspace(-3, 3, 25)).astype(dtype)
+    one = np.ones(1, dtype)
+    assert abs(bound(lambda x: g(x * z)).jacobian(one)).max() < bound_on_size
+    assert abs(cd.hessian(lambda x: g(x * z).sum(), one)).max() < bound_on_size
+    assert abs(cd.derivative(lambda x: g(x * z), one[0], order=2)).max() < bound_on_size
+    assert abs(cd.derivative(lambda x: g(x * z[10]), one[0])) < bound_on_size
+
+
+def test_an_overflowed_tangent_is_not_lost_in_an_ordinary_quotient():
+    assert cd.derivative(lambda x: np.exp(706 * x) / 1e300, 1.0) == inf
+    assert cd.derivative(lambda x: 1e300 / np.exp(706 * x), 1.0) == -inf

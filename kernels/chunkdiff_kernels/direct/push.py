@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64
 
 from chunkdiff_kernels.direct.slopes import BLOCK
-from chunkdiff_kernels.native.chain import cancels, gated, loses_range, scaled
+from chunkdiff_kernels.native.chain import cancels, chained, loses_range
 from chunkdiff_kernels.native.jit import helper, inlined, kernel
 from chunkdiff_kernels.native.lanes import any_nonfinite, mix_rows, scale_row
 from chunkdiff_kernels.native.memory import (
@@ -202,8 +202,7 @@ def _careful_row(out: int, first: Any, second: Any, lanes: int, watch: int, real
     suspect = False
     for lane in range(lanes):
         t1, t2 = at(row1, real)[lane], at(row2, real)[lane]
-        term1 = scaled(slope1, gated(gate1, t1, real), real)
-        term2 = scaled(slope2, gated(gate2, t2, real), real)
+        term1, term2 = chained(gate1, slope1, t1, real), chained(gate2, slope2, t2, real)
         at(out, real)[lane] = term1 + term2
         suspect |= loses_range(gate1, slope1, t1, real) | loses_range(gate2, slope2, t2, real)
         suspect |= (not abs(term1 + term2) < np.inf) | (

@@ -33,6 +33,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, a, b: choose(condition != 0, a, b),
     "scale": lambda slope, tangent: chain.scaled(slope, tangent, REAL),
     "gate": lambda gate, tangent: chain.gated(gate, tangent, REAL),
+    "chain": lambda gate, slope, tangent: chain.chained(gate, slope, tangent, REAL),
 }
 # Their "result" is a status byte, which takes the loop's `data` where the test holds.
 TESTS: dict[str, Callable[..., Any]] = {

@@ -29,12 +29,27 @@ def gated(gate: Any, tangent: Any, real: Any) -> Any:
 
 
 @inlined
+def is_faint(gate: Any, slope: Any, real: Any) -> Any:
+    """Whether both are next to underflow, as in a number over a divisor that is about to overflow."""
+    bound = real(np.finfo(real).tiny ** 0.7)
+    return (abs(gate) < bound) & (abs(slope) < bound)
+
+
+@inlined
+def chained(gate: Any, slope: Any, tangent: Any, real: Any) -> Any:
+    """slope * (gate * tangent). A divisor's tangent overflows a little before it does, and then counts as 0."""
+    has_faded = is_faint(gate, slope, real) & (abs(tangent) == real(np.inf))
+    return choose(has_faded, 0, scaled(slope, gated(gate, tangent, real), real))
+
+
+@inlined
 def loses_range(gate: Any, slope: Any, tangent: Any, real: Any) -> bool:
     """Whether underflow spoils slope * (gate * tangent). A gate of one half is a tie, which adds two."""
     tiny, large = smallest(real), real(MAGNIFIES)
     through = abs(gate * tangent)
     lost = (through < tiny) & ((abs(slope) > large) | (gate == real(0.5)))
-    return (gate != 0) & (tangent != 0) & (lost | ((abs(slope) < tiny) & (through > large)))
+    magnified = (abs(slope) < tiny) & (through > large) & (abs(tangent) < real(np.inf))
+    return (gate != 0) & (tangent != 0) & (lost | magnified)
 
 
 @inlined

@@ -10,8 +10,20 @@ import numpy as np
 
 from chunkdiff.errors import UnrecordableError
 from chunkdiff.modes.rational import Jet, evaluate, rounded
-from chunkdiff.primitives import Elementwise, Level, Traced, Value, cast, concrete, reduce, shape_of
-from chunkdiff_kernels.native.chain import cancellation
+from chunkdiff.primitives import (
+    Elementwise,
+    Level,
+    Traced,
+    Value,
+    all_finite,
+    cast,
+    concrete,
+    detach,
+    reduce,
+    shape_of,
+)
+from chunkdiff.primitives.elementwise import widen
+from chunkdiff_kernels.native.chain import cancellation, is_faint
 from chunkdiff_kernels.rules import Rule
 
 Path = tuple[Level, ...]  # the levels whose tangent was taken, highest first
@@ -32,6 +44,22 @@ def per_entry(ufunc: np.ufunc, array: Value, lane_axes: int) -> Value:
     """Reduce a coefficient over its axes of directions."""
     rank = len(shape_of(array))
     return reduce(ufunc, array, range(rank - lane_axes, rank)) if lane_axes else array
+
+
+def unless_faded(
+    primitive: Elementwise, operand: int, term: Value, primals: Sequence[Value], out: Value
+) -> Value:
+    """An operand's share of a nested tangent, with the kernels' convention for a divisor near overflow."""
+    parts = [(len(path), array) for path, array in coefficients(term)]
+    if any(isinstance(array, Traced) for _, array in parts) or all(all_finite(array) for _, array in parts):
+        return term
+    gate, slope = primitive.factors(operand, [*map(detach, primals)], detach(out))
+    if slope is None:
+        return term
+    spoilt = [per_entry(np.logical_or, ~np.isfinite(array), lanes) for lanes, array in parts]
+    return np.where(
+        widen(is_faint(gate, slope, out.dtype.type)) & functools.reduce(np.logical_or, spoilt), 0, term
+    )
 
 
 def suspects(

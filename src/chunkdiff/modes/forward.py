@@ -233,6 +233,8 @@ def _by_slopes(primitive: Elementwise, active: Active, primals: Sequence[Value],
     """The tangent in differentiable operations, so that lower levels see how it was made."""
     with np.errstate(all="ignore"):
         terms = [primitive.push(i, tangent, primals, out) for i, tangent in active]
+        if all(primitive.rule.gates) and primitive.rule.replay and not isinstance(detach(out), Traced):
+            terms = [exact.unless_faded(primitive, i, t, primals, out) for (i, _), t in zip(active, terms)]
         tangent = functools.reduce(np.add, terms)
         if primitive.rule.replay:
             suspects = exact.suspects(primitive, primals, active, out, terms, tangent)

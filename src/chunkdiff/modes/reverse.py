@@ -14,6 +14,7 @@ from chunkdiff.modes.taped import Step, Tape, Taped
 from chunkdiff.primitives import (
     PLAIN,
     Elementwise,
+    Embed,
     Index,
     ScatterAdd,
     Shape,
@@ -102,13 +103,15 @@ def _added_in_place(shape: Shape, dtype: np.dtype, parts: list[tuple[Any, Value]
 
 def _scattered(shape: Shape, parts: list[Part]) -> Value:
     """The same in primitives, so that every lower level sees it."""
-    shares = [step.primitive.pull(0, share, step.args, step.out) for step, share in parts if step.out.shape]
     entries: dict[int, Value] = {}
+    slices: dict[Embed, Value] = {}
     numbers = positions(shape)
     for step, share in parts:
-        if not step.out.shape:
-            place = int(numbers[step.primitive.key])
-            entries[place] = entries[place] + share if place in entries else share
+        key = step.primitive.key
+        found: Any = slices if step.out.shape else entries
+        place = Embed(key, shape) if step.out.shape else int(numbers[key])
+        found[place] = found[place] + share if place in found else share
+    shares = [bind(*item) for item in slices.items()]
     if entries:
         flat = bind(ScatterAdd(math.prod(shape)), stack([*entries.values()]), np.array([*entries]))
         shares.append(reshape(flat, shape))

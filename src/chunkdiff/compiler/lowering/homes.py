@@ -1,7 +1,7 @@
 """Where each node is computed: in which part of the code, and into which memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from chunkdiff.modes.recording import Node
 # These can write their result wherever it is wanted next.
 _MOVABLE = {o.Formula, p.Elementwise, o.Contract, p.Matmul, p.Sum, p.Cast, p.Embed, p.Take, o.Spread}
 _JOINS = {p.Concatenate, o.Assemble, o.Collect}
+_WORTH_MARGINS = 1 << 9  # entries
 
 
 class Homes:
@@ -40,6 +41,10 @@ class Homes:
             primitive, kind = node.primitive, type(node.primitive)
             if kind is o.Spread and uses[base := node.args[0]] == 1 and base.shape == node.shape:
                 self._offer(base, self.whole(node) if type(base.primitive) in _MOVABLE else None, IN_PASSES)
+            if kind is p.Embed and margins(node) and _is_used_once(node.args[0], uses):
+                self._offer(
+                    node.args[0], self.whole(node).indexed(primitive.key, node.shape), self.part(node)
+                )
             if kind not in _JOINS or not node.args:
                 continue
             home, part, first = self.whole(node), self.part(node), node.args[0]
@@ -82,6 +87,24 @@ class Homes:
             return self._views[node], shape
         shape = varying(shape, sources)
         return self.layouts.new(shape, node.dtype), shape
+
+
+def margins(embed: Node) -> list[tuple[tuple[slice, ...], p.Shape]]:
+    """The key and shape of each block of zeros around an embedded box; none if it is best to clear all."""
+    key, shape, found = embed.primitive.key, embed.shape, []
+    if not all(type(part) is slice and part.step in (None, 1) for part in key):
+        return []
+    for axis, part in enumerate(key):
+        box = range(shape[axis])[part]
+        for rim in (range(box.start), range(box.start + len(box), shape[axis])):
+            if rim:
+                sizes = (*embed.args[0].shape[:axis], len(rim), *shape[axis + 1 :])
+                found.append(((*key[:axis], slice(rim.start, rim.stop)), sizes))
+    return found if len(found) <= 2 or math.prod(shape) >= _WORTH_MARGINS else []
+
+
+def _is_used_once(node: Node, uses: Mapping[Node, int]) -> bool:
+    return uses[node] == 1 and (type(node.primitive) is not p.Reshape or _is_used_once(node.args[0], uses))
 
 
 def this_pass(view: View, lanes: int) -> View:

@@ -9,7 +9,7 @@ import numpy as np
 from chunkdiff import primitives as p
 from chunkdiff.compiler import operations as o
 from chunkdiff.compiler.lowering import foreign, products, scatters
-from chunkdiff.compiler.lowering.homes import Homes, this_pass
+from chunkdiff.compiler.lowering.homes import Homes, margins, this_pass
 from chunkdiff.compiler.lowering.instructions import (
     IN_PASSES,
     Code,
@@ -28,7 +28,6 @@ from chunkdiff_kernels.executor.layout import MOST_OPERANDS, OFF_PATH, OUT_OF_RA
 from chunkdiff_kernels.native.vectors import VECTOR
 
 _INDEX = np.dtype(np.int64)
-_SHORT_ROW = 256  # entries, beyond which NumPy's pairwise sum is the more accurate
 
 
 def lower(
@@ -171,7 +170,7 @@ class _Lowering:
         shape = tuple([before[axis] if axis in primitive.axes else n for axis, n in enumerate(kept)])
         summed = [axis for axis in primitive.axes if shape[axis] > 1]
         is_row = len(summed) == 1 and x.strides[summed[0]] == dtype.itemsize and 0 not in shape
-        if ufunc is np.add and dtype.kind == "f" and is_row and 4 <= shape[summed[0]] <= _SHORT_ROW:
+        if ufunc is np.add and dtype.kind == "f" and is_row and 4 <= shape[summed[0]] <= products.LONG_SUM:
             products.row_sums(code, target, x, shape, summed[0], dtype)
             return target
         if ufunc.identity is None:  # a maximum does not mind its first entry twice
@@ -246,7 +245,8 @@ class _Lowering:
 
     def embed(self, node: Node, x: View) -> View:
         target = self.homes.whole(node)
-        self.code.fill(target, 0, (*node.shape, self.tile), node.dtype)
+        for key, shape in margins(node) or [((), node.shape)]:
+            self.code.fill(target.indexed(key, node.shape), 0, (*shape, self.tile), node.dtype)
         self.code.copy(
             target.indexed(node.primitive.key, node.shape), x, (*node.args[0].shape, self.tile), node.dtype
         )

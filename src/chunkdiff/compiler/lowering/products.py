@@ -22,6 +22,7 @@ from chunkdiff_kernels.executor.products import dot_loop, product_loop
 from chunkdiff_kernels.native.vectors import VECTOR
 
 OWN_PRODUCTS = 1 << 24  # multiplications, below which BLAS's packing does not pay
+LONG_SUM = 256  # terms, beyond which NumPy's sums are the more accurate
 _DIVISIBLE = 1 << 18  # multiplications
 _IN_CACHE = 1 << 18  # bytes
 _FEW = 1 << 12  # entries of a constant that is worth a transposed copy
@@ -58,7 +59,9 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
         axes.remove(rows)
     work = rows[0] * depth * columns[0]
     in_rows = columns is _NO_AXIS or b_step == out_step == size
-    if dtype.kind == "f" and in_rows and work <= OWN_PRODUCTS and (rows[0] > 1 or work * size <= _IN_CACHE):
+    # A long sum with no other axis needs BLAS's several partial sums, to be quick and accurate.
+    is_small = rows[0] > 1 or (work * size <= _IN_CACHE if columns[0] > 1 else depth <= LONG_SUM)
+    if dtype.kind == "f" and in_rows and work <= OWN_PRODUCTS and is_small:
         loop = _own_loop(product_loop, dtype)
     else:
         loop = numpy_loop(np.matmul, (dtype,) * 3)  # type: ignore[assignment]
@@ -85,7 +88,7 @@ def contract(code: Code, out: View, a: View, b: View, shape: Shape, axis: int, d
 def _suits_dots(axes: list[Axis], depth: int) -> bool:
     """Whether no row of one operand meets many of the other, as in a product of matrices."""
     if depth < 4 or math.prod([length for length, _ in axes]) < 2:
-        return depth >= 4 and depth <= 256
+        return 4 <= depth <= LONG_SUM
     return min([math.prod([n for n, steps in axes if not steps[i]]) for i in (0, 1)]) < 4
 
 

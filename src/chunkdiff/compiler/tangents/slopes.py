@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from chunkdiff.compiler.operations import Formula
 from chunkdiff.compiler.tangents.forms import ONE, Form, Forms, Weight
-from chunkdiff.compiler.tangents.graph import Graph
+from chunkdiff.compiler.tangents.graph import Graph, joint_shape
 from chunkdiff.modes.recording import Node, plain_product
 from chunkdiff.modes.taped import Step
 from chunkdiff.primitives import ELEMENTWISE, Traced, Value
@@ -13,6 +14,7 @@ from chunkdiff_kernels.native.chain import MAGNIFIES
 from chunkdiff_kernels.rules import arithmetic
 
 _MULTIPLY, _NEGATIVE, _POWER = (ELEMENTWISE[each] for each in (np.multiply, np.negative, np.power))
+_CHAIN = Formula("chain")
 # Folded slopes may underflow where direct mode's running product does not. Under blocks below this
 # bound, that changes only tangents that are themselves next to the end of the range.
 _BLOCK_BOUND = {8: 2.0**100, 4: 2.0**40}
@@ -64,8 +66,12 @@ def _share(forms: Forms, step: Step, operand: int, form: Form) -> Form:
             watch_folding(graph, key[1])
         if watched and (node is not None or (gate[1] is not None and slope[1] is not None)):
             graph.suspect("loses_range", gate[1] or one, slope[1] or one, node or one)
-        node = _through(graph, gate[1], node, arithmetic.gate, dtype)
-        node = _through(graph, slope[1], node, product, dtype)
+        factors: Any = (gate[1], slope[1], node)
+        if watched and step.out.shape and None not in factors and factors[0].dtype == dtype:
+            node = graph.make(_CHAIN, factors, joint_shape(*[each.shape for each in factors]), dtype)
+        else:
+            node = _through(graph, gate[1], node, arithmetic.gate, dtype)
+            node = _through(graph, slope[1], node, product, dtype)
         number *= gate[0] * slope[0]
         share[key] = (number, node) if _is_modest(number) else (1.0, forms.node_of((number, node), dtype))
     return share
