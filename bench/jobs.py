@@ -40,11 +40,16 @@ def first_call(contender, operator, workload):
 
 def unguarded(workload):
     """A compiled Jacobian without its tests for numbers that are not finite, or that leave the range."""
-    from chunkdiff.compiler.tangents import Graph
+    from chunkdiff.compiler.operations import Formula
+    from chunkdiff.compiler.tangents import Graph, slopes
     from chunkdiff.modes.recording import Recording
 
     call = contenders.compiled("jacobian", workload)
-    with mock.patch.object(Graph, "suspect"), mock.patch.object(Recording, "require_finite"):
+    with (
+        mock.patch.multiple(Graph, suspect=mock.DEFAULT, require_below=mock.DEFAULT),
+        mock.patch.object(Recording, "require_finite"),
+        mock.patch.object(slopes, "_CHAIN", Formula("multiply_twice")),
+    ):
         call()
     return call
 

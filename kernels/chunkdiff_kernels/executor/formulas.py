@@ -33,12 +33,11 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, a, b: choose(condition != 0, a, b),
     "scale": lambda slope, tangent: chain.scaled(slope, tangent, REAL),
     "gate": lambda gate, tangent: chain.gated(gate, tangent, REAL),
-    "chain": lambda gate, slope, tangent: chain.chained(gate, slope, tangent, REAL),
+    "chain": lambda gate, slope, tangent: chain.chained_in_range(gate, slope, tangent, REAL),
 }
 # Their "result" is a status byte, which takes the loop's `data` where the test holds.
 TESTS: dict[str, Callable[..., Any]] = {
     "exceeds": lambda a, bound: ~(abs(a) < bound),
-    "loses_range": lambda gate, slope, tangent: chain.loses_range(gate, slope, tangent, REAL),
     "cancels": lambda a, b: chain.cancels(a, b, REAL),
     "differs": lambda a, b: a != b,
 }

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff_kernels.native.jit import inlined
-from chunkdiff_kernels.native.vectors import choose, size_of
+from chunkdiff_kernels.native.vectors import any_lane, choose, size_of
 
 # An underflow is harmless unless a factor larger than this then magnifies what it lost.
 MAGNIFIES = 2.0**20
@@ -37,7 +37,7 @@ def is_faint(gate: Any, slope: Any, real: Any) -> Any:
 
 @inlined
 def chained(gate: Any, slope: Any, tangent: Any, real: Any) -> Any:
-    """slope * (gate * tangent). A divisor's tangent overflows a little before it does, and then counts as 0."""
+    """slope * (gate * tangent). A divisor's tangent may overflow just before it does, and then adds 0."""
     has_faded = is_faint(gate, slope, real) & (abs(tangent) == real(np.inf))
     return choose(has_faded, 0, scaled(slope, gated(gate, tangent, real), real))
 
@@ -50,6 +50,16 @@ def loses_range(gate: Any, slope: Any, tangent: Any, real: Any) -> bool:
     lost = (through < tiny) & ((abs(slope) > large) | (gate == real(0.5)))
     magnified = (abs(slope) < tiny) & (through > large) & (abs(tangent) < real(np.inf))
     return (gate != 0) & (tangent != 0) & (lost | magnified)
+
+
+@inlined
+def chained_in_range(gate: Any, slope: Any, tangent: Any, real: Any) -> Any:
+    """`chained`, or NaN where it loses range. Ordinary numbers skip all but the two products."""
+    through = gate * tangent
+    product, tiny = slope * through, smallest(real)
+    if not any_lane((abs(through) < tiny) | (abs(slope) < tiny) | ~(abs(product) < real(np.inf))):
+        return product
+    return choose(loses_range(gate, slope, tangent, real), np.nan, chained(gate, slope, tangent, real))
 
 
 @inlined

@@ -166,7 +166,7 @@ def choose(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
 @intrinsic
 def any_lane(typing: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = ir.IntType(mask.count)
+        bits = ir.IntType(getattr(mask, "count", 1))
         return builder.icmp_unsigned("!=", builder.bitcast(args[0], bits), bits(0))
 
     return types.boolean(mask), generate

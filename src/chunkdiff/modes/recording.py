@@ -70,6 +70,9 @@ class Guard(Primitive):
 class Finite(Primitive):
     """The record's plain arithmetic is right only if its operand is finite. Otherwise direct mode decides."""
 
+    bound: float = np.inf
+    """On the size of each entry."""
+
 
 def compact(array: np.ndarray) -> np.ndarray:
     """`array` with the axes that it is broadcast along cut to length 1."""

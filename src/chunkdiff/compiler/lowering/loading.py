@@ -44,7 +44,7 @@ def loaded_executor() -> Any:
     with announcing():
         execute = entries.executor()
         entries.small_executor()
-        for name in (*formulas.FORMULAS, "exceeds", "loses_range"):
+        for name in (*formulas.FORMULAS, "exceeds"):
             formulas.formula_loop(name, real)
         for make in (products.product_loop, products.dot_loop, scalars.scalar_loop):
             make(real)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from chunkdiff.compiler.lowering.bounds import is_bound, with_tests
 from chunkdiff.compiler.operations import Formula, Suspect
-from chunkdiff.modes.recording import Finite, Node
+from chunkdiff.modes.recording import Node
 from chunkdiff.primitives import ELEMENTWISE, Elementwise
 from chunkdiff_kernels.executor.formulas import FORMULAS
 
@@ -17,11 +18,12 @@ _POWER = ELEMENTWISE[np.power]
 
 def simplified(nodes: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
     """The nodes behind `roots`, in order. They are changed in place."""
+    others = [root for root in roots if not is_bound(root)]
+    tested = list(with_tests(_behind(nodes, roots), set(_behind(nodes, others))))
+    roots = [*others, *[node for node in tested if type(node.primitive) is Suspect]]
     kept: list[Node] = []
-    for node in _behind(nodes, roots):
-        if type(node.primitive) is Finite:
-            node.primitive, node.args = Suspect("exceeds"), (*node.args, _number(np.inf, node))
-        elif type(node.primitive) is Elementwise and node.dtype.char in "df":
+    for node in _behind(tested, roots):
+        if type(node.primitive) is Elementwise and node.dtype.char in "df":
             _as_formula(node, kept)
         kept.append(node)
     uses = count_uses(kept, roots)

@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from chunkdiff.compiler.operations import Contract, Lanes, Suspect
-from chunkdiff.modes.recording import Node, Recording, compact
+from chunkdiff.compiler.operations import Contract, Suspect
+from chunkdiff.modes.recording import Finite, Node, Recording, compact
 from chunkdiff.primitives import ELEMENTWISE, Broadcast, Cast, Index, Reshape, Shape, Sum, Transpose
-
-_ADD, _MULTIPLY = ELEMENTWISE[np.add], ELEMENTWISE[np.multiply]
-_ORDINARY = {8: 2.0**90, 4: 2.0**32}  # no bound is lower, as a call that passes it runs direct
-_OVERHEAD = 200  # an instruction takes as long as this many entries
 
 
 class TooDense(Exception):
@@ -147,31 +143,4 @@ class Graph:
         self.recording.guards.append(self.recording.node(Suspect(test), args, (), args[0].dtype))
 
     def require_below(self, node: Node, bound: float = math.inf) -> None:
-        for each, limit in _cheapest_bounds(node, bound, 4):
-            self.suspect("exceeds", each, self.number(limit, each.dtype))
-
-
-def _cheapest_bounds(node: Node, bound: float, depth: int) -> list[tuple[Node, float]]:
-    """Bounds that imply one on `node`: on its operands, if those are much smaller."""
-    while type(node.primitive) in (Reshape, Transpose, Broadcast):
-        node = node.args[0]
-    if type(node.primitive) is Lanes:  # once for all passes
-        node = node.args[0]
-    if node.constant is not None:
-        return [] if _largest(node) < bound else [(node, bound)]
-    if not depth or size(node.shape) < 64 or (node.primitive is not _ADD and node.primitive is not _MULTIPLY):
-        return [(node, bound)]
-    room, (a, b) = min(bound, float(np.finfo(node.dtype).max)) / 2, node.args
-    limits = (room, room) if node.primitive is _ADD else (room**0.5, room**0.5)
-    if node.primitive is _MULTIPLY and (a.constant is not None or b.constant is not None):
-        a, b = (b, a) if b.constant is not None else (a, b)
-        limits = (math.inf, room / max(_largest(a), 1.0))
-    if not min(limits) > _ORDINARY[node.dtype.itemsize]:
-        return [(node, bound)]
-    found = [*_cheapest_bounds(a, limits[0], depth - 1), *_cheapest_bounds(b, limits[1], depth - 1)]
-    cost = sum(size(each.shape) + _OVERHEAD for each, _ in found)
-    return found if cost <= size(node.shape) + _OVERHEAD else [(node, bound)]
-
-
-def _largest(node: Node) -> float:
-    return float(np.abs(compact(node.constant)).max(initial=0))  # type: ignore[arg-type]
+        self.recording.guards.append(self.recording.node(Finite(bound), (node,), (), node.dtype))

@@ -65,10 +65,9 @@ def _share(forms: Forms, step: Step, operand: int, form: Form) -> Form:
         if (node is not None) + (gate[1] is not None) + (slope[1] is not None) > 1:
             watch_folding(graph, key[1])
         if watched and (node is not None or (gate[1] is not None and slope[1] is not None)):
-            graph.suspect("loses_range", gate[1] or one, slope[1] or one, node or one)
-        factors: Any = (gate[1], slope[1], node)
-        if watched and step.out.shape and None not in factors and factors[0].dtype == dtype:
-            node = graph.make(_CHAIN, factors, joint_shape(*[each.shape for each in factors]), dtype)
+            # It gives NaN where range is lost, and the test of the result finds that.
+            factors = (graph.cast(gate[1], dtype) or one, slope[1] or one, node or one)
+            node = graph.make(_CHAIN, factors, joint_shape(*[each.shape for each in factors]))
         else:
             node = _through(graph, gate[1], node, arithmetic.gate, dtype)
             node = _through(graph, slope[1], node, product, dtype)

@@ -12,10 +12,21 @@ from chunkdiff.face.functions.arguments import as_array, fresh
 from chunkdiff.face.functions.reductions import as_rows
 from chunkdiff.face.registry import implements
 from chunkdiff.modes.forward import Forward, product_with_vector
-from chunkdiff.primitives import Value, apply, concatenate, gather, index, positions, reshape, transpose
+from chunkdiff.primitives import (
+    Value,
+    apply,
+    concatenate,
+    gather,
+    index,
+    positions,
+    reshape,
+    stack,
+    transpose,
+)
 
 # The factors of the three terms that a cross product adds, then of the three that it subtracts.
-_CROSS_LEFT, _CROSS_RIGHT = np.array([[1, 2, 0, 2, 0, 1], [2, 0, 1, 1, 2, 0]])
+_CROSS = ((1, 2, 0, 2, 0, 1), (2, 0, 1, 1, 2, 0))
+_MANY_COMPONENTS = 100
 _BACKWARDS = (slice(None, None, -1),)
 
 
@@ -105,8 +116,14 @@ def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axi
     lengths = {*x.shape[-1:], *y.shape[-1:]}
     if not (x.shape and y.shape and lengths <= {2, 3}):
         raise ValueError("a cross product needs vectors of length 2 or 3")
-    terms = apply(np.multiply, _components(x, _CROSS_LEFT), _components(y, _CROSS_RIGHT))
-    result = apply(np.subtract, index(terms, (..., slice(3))), index(terms, (..., slice(3, 6))))
+    x, y = _in_space(x), _in_space(y)
+    if max(math.prod(x.shape), math.prod(y.shape)) < _MANY_COMPONENTS:
+        left, right = (gather(v, positions(v.shape).take(which, -1)) for v, which in zip((x, y), _CROSS))
+        terms = apply(np.multiply, left, right)
+        result = apply(np.subtract, index(terms, (..., slice(3))), index(terms, (..., slice(3, 6))))
+    else:  # more operations, but no gathers
+        six = [apply(np.multiply, index(x, (..., i)), index(y, (..., j))) for i, j in zip(*_CROSS)]
+        result = stack([apply(np.subtract, *pair) for pair in zip(six, six[3:])], len(six[0].shape))
     if lengths == {2}:
         return wrap(index(result, (..., 2)))
     return fresh(result) if axisc == -1 else np.moveaxis(fresh(result), -1, axisc)
@@ -116,10 +133,10 @@ def _axis_last(a: Any, axis: int) -> Value:
     return unwrap_array(a if axis == -1 else np.moveaxis(as_array(a), axis, -1))
 
 
-def _components(x: Value, wanted: np.ndarray) -> Value:
-    if x.shape[-1] == 2:
-        x = concatenate([x, np.zeros((*x.shape[:-1], 1), x.dtype)], len(x.shape) - 1)
-    return gather(x, positions(x.shape).take(wanted, -1))
+def _in_space(x: Value) -> Value:
+    if x.shape[-1] == 3:
+        return x
+    return concatenate([x, np.zeros((*x.shape[:-1], 1), x.dtype)], len(x.shape) - 1)
 
 
 def _slide(long: Value, short: Value, mode: str) -> Value:
