@@ -16,7 +16,7 @@ class Choice:
     workload_set: str = "core"
     rows: str = ""
     columns: str = ""
-    seconds: float = 0.15
+    seconds: float = 0.4
     log: str | None = None
 
 

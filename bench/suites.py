@@ -24,13 +24,17 @@ TOLERANCES = {"SciPy": 1e-5, "floor": None}
 
 
 def row(operator, workload, labels, name=None):
-    """A row that times `operator` in each of `labels`, held against the last of them."""
-    tolerance = 1e-9 if workload.x.dtype == np.float64 else 1e-3
+    """A row that times `operator` in each of `labels`, held against the last of them in float64."""
+    is_double = workload.x.dtype == np.float64
+    tolerance = 1e-9 if is_double else 1e-3
     cells = {
         label: Cell(partial(CONTENDERS[label], operator, workload), TOLERANCES.get(label, tolerance))
         for label in labels
     }
-    return Row(name or workload.name, cells, cells[labels[-1]].prepare, dict.fromkeys(workload.tags, True))
+    reference = partial(
+        CONTENDERS[labels[-1]], operator, workload if is_double else workload.astype(np.float64)
+    )
+    return Row(name or workload.name, cells, reference, dict.fromkeys(workload.tags, True))
 
 
 def rows(operator, cases, *labels):

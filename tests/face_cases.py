@@ -139,6 +139,7 @@ y = np.zeros_like(u); np.dot(a, v, y); y
 np.tensordot(a, b), np.tensordot(t, a, (1, 0)), np.tensordot(t, t, ([0, 1], [2, 1])), np.tensordot(u, v, 0)
 np.inner(a, b), np.inner(s, v), np.outer(u, v), np.outer(t[0], [1, 2]), np.kron(t[0], u), np.kron(s, v)
 np.cross(u, v[:3]), np.cross(m, [1, 2, 3]), np.cross(a, b, axis=0), np.cross(a, u, 0, -1, 0)
+np.cross(np.tile(m, (12, 1)), u), np.cross(u[:, None], np.tile(a, 9), axis=0), np.cross(np.tile(m, (12, 1, 1)), m[::-1])
 np.convolve(x[:6], u), np.convolve(u, x[:6], "same"), np.convolve(x[:7], w, "same"), np.convolve([1, 2], v, "valid")
 np.einsum("ij,kj->ik", a, b), np.einsum("ij,j", a, v), np.einsum("i,j", u, v), np.einsum("i,i", v, w), np.einsum("ij,ij->j", a, C)
 np.einsum("ii", m), np.einsum("ii->i", m), np.einsum("ba", a), np.einsum("ij->", a), np.einsum("iji->j", t), np.einsum("ij->i", a)

@@ -97,3 +97,23 @@ def test_cotangents_of_slices_are_padded_with_zeros(side, key):
     np.testing.assert_allclose(fast.gradient(x), inside * (3 * x**2 + np.cos(x)) + corner, atol=1e-13)
     np.testing.assert_allclose(fast.hvp(x, v), inside * (6 * x - np.sin(x)) * v, atol=1e-13)
     assert not fast.fallbacks and not fast.redone
+
+
+SPARED_VALUES = {
+    "residual": lambda x, data: x[0] * np.exp(x[1]) + x[2] - data,
+    "bounded": lambda x, data: np.tanh(x + data) * 2,
+    "periodic": lambda x, data: x + np.sin(data),
+    "sum": lambda x, data: np.sum(x * x - data * data + data),
+    "cancelling overflows": lambda x, data: x + (data * data - data * 1e200),
+}
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e200, 3.0])
+@pytest.mark.parametrize("f", SPARED_VALUES.values(), ids=SPARED_VALUES)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_value_that_is_never_computed_still_spoils_its_derivatives(f, odd):
+    x, fast = np.array([0.5, 1.0, 2.0]), cd.compile(f)
+    fast.jacobian(x, np.ones(3))
+    data = np.array([1.0, odd, 2.0])
+    np.testing.assert_allclose(fast.jacobian(x, data), cd.jacobian(f, x, data), rtol=1e-14)
+    assert not fast.fallbacks

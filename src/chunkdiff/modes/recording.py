@@ -160,7 +160,7 @@ class Recording(Level):
             dtypes = _loop_dtypes(function, *[_promotion(arg) for arg in args])
         else:
             dtypes = (np.dtype(bool), dtype, dtype) if function is np.where else (dtype, dtype)
-        nodes = tuple([self.node_of(arg, wanted) for arg, wanted in zip(args, dtypes)])
+        nodes = tuple([self.node_of(_repeated(arg), wanted) for arg, wanted in zip(args, dtypes)])
         if function is arithmetic.scale or function is arithmetic.gate:
             function = plain_product(function, nodes)
             primitive = ELEMENTWISE[function]
@@ -235,6 +235,15 @@ class Recorded(Traced):
 def recording_of(values: Iterable[Value]) -> Recording | None:
     """The recording under any of `values`."""
     return next((bottom.level for value in values if type(bottom := detach(value)) is Recorded), None)
+
+
+def _repeated(value: Value) -> Value:
+    """An array that holds one number throughout, as the cotangent of a sum does, as a view of that number."""
+    if type(value) is not np.ndarray or value.size <= 64 or value.dtype.char not in "df":
+        return value
+    first = value.flat[0]
+    is_even = first and first == value.flat[-1] and (compact(value) == first).all()
+    return np.broadcast_to(first, value.shape) if is_even else value
 
 
 def _fingerprint(array: np.ndarray) -> tuple[Any, ...]:
