@@ -103,13 +103,20 @@ class Record:
         return self._programs[tile]
 
     def program_for(self, samples: int) -> Program:
-        """Short instructions take a tile of samples at once, as many as the cache allows."""
+        """Short instructions take a tile of samples at once, as many as the cache allows.
+
+        Long ones take a few, if those fit, so that a matrix is read once for several vectors.
+        """
         one = self.program
-        if self.graph.lanes < self.graph.columns or one.cost > _SHORT * one.instruction_count:
+        sample_bytes = one.private_bytes + self.result_bytes + 1
+        is_short = one.cost <= _SHORT * one.instruction_count
+        if self.graph.lanes < self.graph.columns or not (is_short or sample_bytes <= _CACHE):
             return one
-        across = one.short_rows > _MOSTLY
-        room = _CACHE * (4 if across else 1) // (one.private_bytes + self.result_bytes + 1)
-        most = min(samples, _MOST_SAMPLES, room if across else max(room, 8))
+        across = is_short and one.short_rows > _MOSTLY
+        room = _CACHE * (4 if across else 1) // sample_bytes
+        most = min(
+            samples if is_short else samples // one.threads, _MOST_SAMPLES, room if across else max(room, 8)
+        )
         return self._program(1 << most.bit_length() - 1, across) if most >= 4 else one
 
     def _output(self, node: Node, shape: Shape) -> int:

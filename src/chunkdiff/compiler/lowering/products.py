@@ -110,12 +110,14 @@ def _turned(code: Code, view: View, shape: Shape, axis: int, dtype: np.dtype) ->
     size = math.prod(own)
     if view.step or size == own[axis]:
         return None
-    if view.buffer.array is not None and size <= (_FEW if own[axis] > _SHALLOW else _FEW * _SHALLOW):
+    is_reused = math.prod(shape) >= _REUSED * size
+    is_small = size <= (_FEW if own[axis] > _SHALLOW else _FEW * _SHALLOW)
+    if view.buffer.array is not None and (is_reused or is_small):
         key = (view, own, axis)
         if key not in code.turned:
             code.turned[key] = turned_constant(view, own, dtype, axis, 0)
         copy = code.turned[key]
-    elif math.prod(shape) >= _REUSED * size:
+    elif is_reused:
         order = [axis, *[each for each in range(len(own)) if each != axis]]
         copy = packed(tuple([own[each] for each in order]), dtype.itemsize)
         copy = copy.strided([copy.strides[order.index(each)] for each in range(len(own))])

@@ -10,7 +10,7 @@ from chunkdiff.compiler.tangents.slopes import watch_folding
 from chunkdiff.modes.recording import Node
 from chunkdiff.primitives import Shape
 
-_ROOMY = 1 << 16  # entries of a block that is made once and serves all passes
+_ROOMY = 1 << 22  # entries of a block that is made once and serves all passes
 _SLIM = 8
 
 
