@@ -13,13 +13,13 @@ from chunkdiff.compiler.tangents import Graph, Planner
 from chunkdiff.compiler.tangents.graph import TooDense
 from chunkdiff.errors import UnrecordableError
 from chunkdiff.face.array import floating
-from chunkdiff.modes.recording import Node, Recording
+from chunkdiff.modes.recording import Node, Recording, constant_node
 from chunkdiff.modes.reverse import pull_back
 from chunkdiff.modes.taped import Tape, Taped
 from chunkdiff.operators import table
 from chunkdiff.operators.jobs import require_room
 from chunkdiff.operators.options import Options
-from chunkdiff.operators.passes import constant_dtype
+from chunkdiff.operators.passes import MOST_ENTRIES, constant_dtype
 from chunkdiff.operators.problem import Outcome, Problem
 from chunkdiff.operators.reverse import gradient_function, taped
 from chunkdiff.primitives import Concatenate, Matmul, Take, Value
@@ -27,7 +27,6 @@ from chunkdiff_kernels.executor.moves import NOWHERE
 from chunkdiff_kernels.native.vectors import VECTOR
 
 _IN_CACHE = 1 << 14  # entries of the largest tangent
-_AT_MOST = 1 << 22
 _FEWEST_LANES = VECTOR // 2
 _WORTH_SHARING = 1 << 18  # multiplications in the largest product
 
@@ -100,7 +99,7 @@ class Planning:
             products = [step.args for step in tape.steps if type(step.primitive) is Matmul]
             matrix = max([math.prod(arg.shape) for args in products for arg in args], default=0)
             for_blas = matrix // 2 if matrix * _FEWEST_LANES > OWN_PRODUCTS else 0
-            lanes = max(max(_IN_CACHE, for_blas) // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+            lanes = max(max(_IN_CACHE, for_blas) // widest, min(_FEWEST_LANES, MOST_ENTRIES // widest), 1)
             passes = -(-count // lanes)
             if passes > 1 or (matrix * count > _WORTH_SHARING and count >= _FEWEST_LANES * threads):
                 passes += -passes % threads if count >= passes * threads else 0
@@ -155,7 +154,7 @@ class Planning:
         mirrored = keys[:-1].searchsorted(
             np.maximum(rows, compression.indices) * width + np.minimum(rows, compression.indices)
         )
-        return planner.graph.make(Take(), (data, planner.graph.constant(mirrored)), (stored,))
+        return planner.graph.make(Take(), (data, constant_node(mirrored)), (stored,))
 
     def _by_colours(self, run: _Run, compression: Any, dtype: np.dtype) -> Node:
         planner, ys = self._planner(run, compression.column_colours, compression.lanes), run.outcome.y
@@ -172,7 +171,7 @@ class Planning:
         flat = [graph.reshape(graph.cast(each, dtype), (math.prod(each.shape),)) for each in products]
         bounds = tuple(np.cumsum([0, *[each.shape[0] for each in flat]]).tolist())
         joined = graph.make(Concatenate(0, bounds), tuple(flat), bounds[-1:])
-        return graph.make(Take(), (joined, graph.constant(compression.sources)), compression.sources.shape)
+        return graph.make(Take(), (joined, constant_node(compression.sources)), compression.sources.shape)
 
 
 def _dtype(run: _Run, y: Value) -> np.dtype:

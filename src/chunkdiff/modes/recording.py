@@ -61,6 +61,10 @@ class Node:
     results: tuple["Node", ...] = ()
 
 
+def constant_node(array: np.ndarray) -> Node:
+    return Node(None, (), array.shape, array.dtype, array)
+
+
 @dataclass(slots=True, unsafe_hash=True)
 class Guard(Primitive):
     """The record holds only while its two operands are equal, bit for bit."""
@@ -116,7 +120,7 @@ class Recording(Level):
         if frozen is None:
             known.append(frozen := np.array(small))
         frozen = frozen if small is array else np.broadcast_to(frozen, array.shape)
-        self._constants.setdefault(id(frozen), Node(None, (), frozen.shape, frozen.dtype, frozen))
+        self._constants.setdefault(id(frozen), constant_node(frozen))
         return frozen
 
     def node_of(self, value: Value, dtype: np.dtype | None = None) -> Node:
@@ -140,7 +144,7 @@ class Recording(Level):
             return self._constants[id(self.freeze(array))]
         key = (array.dtype, array.tobytes())
         if key not in self._constants:
-            self._constants[key] = Node(None, (), (), array.dtype, array.copy())
+            self._constants[key] = constant_node(array.copy())
         return self._constants[key]
 
     def node(self, primitive: Any, args: tuple[Node, ...], shape: Shape, dtype: np.dtype) -> Node:

@@ -14,7 +14,6 @@ from chunkdiff.modes.taped import Step, Tape, Taped
 from chunkdiff.primitives import (
     PLAIN,
     Elementwise,
-    Embed,
     Index,
     ScatterAdd,
     Shape,
@@ -104,14 +103,16 @@ def _added_in_place(shape: Shape, dtype: np.dtype, parts: list[tuple[Any, Value]
 def _scattered(shape: Shape, parts: list[Part]) -> Value:
     """The same in primitives, so that every lower level sees it."""
     entries: dict[int, Value] = {}
-    slices: dict[Embed, Value] = {}
+    slices: dict[Any, Part] = {}  # equal slices are added before they are padded
     numbers = positions(shape)
     for step, share in parts:
-        key = step.primitive.key
-        found: Any = slices if step.out.shape else entries
-        place = Embed(key, shape) if step.out.shape else int(numbers[key])
-        found[place] = found[place] + share if place in found else share
-    shares = [bind(*item) for item in slices.items()]
+        view = step.primitive
+        if step.out.shape:
+            slices[view] = step, slices[view][1] + share if view in slices else share
+        else:
+            place = int(numbers[view.key])
+            entries[place] = entries[place] + share if place in entries else share
+    shares = [step.primitive.pull(0, share, step.args, step.out) for step, share in slices.values()]
     if entries:
         flat = bind(ScatterAdd(math.prod(shape)), stack([*entries.values()]), np.array([*entries]))
         shares.append(reshape(flat, shape))

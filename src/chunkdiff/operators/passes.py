@@ -20,7 +20,7 @@ from chunkdiff.primitives import Traced, Value, cast, concatenate, concrete, ind
 
 # Entries in the largest tangent. A pass in Python costs more than a wide one, until tangents leave the cache.
 _COMFORTABLE = 1 << 18
-_AT_MOST = 1 << 22
+MOST_ENTRIES = 1 << 22
 _FEWEST_LANES = 16
 _MANY_INPUTS = 20_000
 _SHARED_PASSES = 16  # at least, so that an executor has something to spread
@@ -117,7 +117,7 @@ def _passes(
 def default_lanes(widest: int, keeps_tangents: bool = False) -> int:
     widest = widest or 1
     comfortable = _COMFORTABLE // 2 if keeps_tangents else _COMFORTABLE
-    return max(comfortable // widest, min(_FEWEST_LANES, _AT_MOST // widest), 1)
+    return max(comfortable // widest, min(_FEWEST_LANES, MOST_ENTRIES // widest), 1)
 
 
 def _most_lanes(count: int, options: Options) -> int:
@@ -146,7 +146,7 @@ def push_columns(problem: Problem, columns: Columns, options: Options) -> Pushed
     while True:
         first = _even_split(columns, lanes)[0]
         try:
-            pushed = _unit_pass(problem, first, math.inf if options.chunk or len(first) < 2 else _AT_MOST)
+            pushed = _unit_pass(problem, first, math.inf if options.chunk or len(first) < 2 else MOST_ENTRIES)
             break
         except TooWide as error:
             lanes = min(default_lanes(error.entries, keeps), len(first) // 2)

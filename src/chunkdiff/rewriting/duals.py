@@ -24,22 +24,20 @@ _DEEPEST = 8  # containers may hold themselves
 
 
 def duals_in(items: Iterable[Any], depth: int = _DEEPEST) -> Iterator[DualArray]:
-    """The duals among `items`, and inside their lists, tuples, dicts and object arrays."""
+    """The duals among `items`, and inside their sequences, slices, dicts and object arrays."""
     for item in items:
         kind = type(item)
         if kind in DUALS:
             yield item
         elif kind in _DUAL_FREE or not depth:
             continue
-        elif issubclass(kind, (list, tuple)):
+        elif issubclass(kind, (list, tuple)) or kind is deque:
             if not _DUAL_FREE.issuperset(map(type, item)):
                 yield from duals_in(item, depth - 1)
         elif kind is slice:
             yield from duals_in((item.start, item.stop, item.step), depth - 1)
         elif kind is Flat:
             yield item.base
-        elif kind is deque:
-            yield from duals_in(item, depth - 1)
         elif kind is dict:
             yield from duals_in(item.values(), depth - 1)
         elif kind is np.ndarray and item.dtype.kind == "O":

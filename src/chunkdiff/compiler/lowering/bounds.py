@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special as sp
 
 from chunkdiff.compiler.operations import Lanes, Suspect
-from chunkdiff.modes.recording import Finite, Node, compact
+from chunkdiff.modes.recording import Finite, Node, compact, constant_node
 from chunkdiff.primitives import ELEMENTWISE, Broadcast, Reshape, Sum, Transpose
 
 _EXCEEDS = Suspect("exceeds")
@@ -17,6 +17,7 @@ _BOUNDED = tuple(ELEMENTWISE[each] for each in (np.tanh, np.sin, np.cos, np.arct
 _VIEWS = (Reshape, Transpose, Broadcast, Lanes)
 _ORDINARY = {8: 2.0**90, 4: 2.0**32}  # no bound is lower, as a call that passes it runs direct
 _OVERHEAD = 200  # an instruction takes as long as this many entries
+_LEAST_WORK = 40  # the same for an operation, which may share its instruction
 _DEPTH = 4
 
 Bound = tuple[Node, float]
@@ -37,7 +38,7 @@ def with_tests(nodes: Sequence[Node], needed: Container[Node]) -> Iterator[Node]
             if each not in tests:
                 yield tests.setdefault(each, Node(_EXCEEDS, (), (), each.dtype))
             if not tests[each].args or bound < tests[each].args[1].constant:  # type: ignore[operator]
-                tests[each].args = (each, Node(None, (), (), each.dtype, np.array(bound, each.dtype)))
+                tests[each].args = (each, constant_node(np.array(bound, each.dtype)))
 
 
 def _cheapest(node: Node, bound: float, needed: Container[Node], depth: int) -> tuple[float, list[Bound]]:
@@ -50,7 +51,7 @@ def _cheapest(node: Node, bound: float, needed: Container[Node], depth: int) -> 
     limits = _limits(node, min(bound, float(np.finfo(node.dtype).max)) / 2) if depth else None
     if limits and min(limits) > _ORDINARY[node.dtype.itemsize]:
         found = [_cheapest(*pair, needed, depth - 1) for pair in zip(node.args, limits)]
-        spared = 0 if node in needed else max([math.prod(each.shape) for each in (node, *node.args)]) + 40
+        spared = 0 if node in needed else _LEAST_WORK + max([math.prod(x.shape) for x in (node, *node.args)])
         if (total := sum([each for each, _ in found]) - spared) < cost:
             return total, [each for _, bounds in found for each in bounds]
     return cost, [(node, bound)]
@@ -63,9 +64,9 @@ def _limits(node: Node, room: float) -> Sequence[float] | None:
         return None
     if type(primitive) is Sum:
         return (room / max(math.prod([node.args[0].shape[axis] for axis in primitive.axes]), 1),)
-    if any(primitive is each for each in _BOUNDED):
+    if primitive in _BOUNDED:
         return (math.inf,)
-    if any(primitive is each for each in _SUMS):
+    if primitive in _SUMS:
         return room, room
     if primitive is not _MULTIPLY:
         return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from chunkdiff.compiler.lowering.bounds import is_bound, with_tests
 from chunkdiff.compiler.operations import Formula, Suspect
-from chunkdiff.modes.recording import Node
+from chunkdiff.modes.recording import Node, constant_node
 from chunkdiff.primitives import ELEMENTWISE, Elementwise
 from chunkdiff_kernels.executor.formulas import FORMULAS
 
@@ -47,7 +47,7 @@ def _behind(nodes: Sequence[Node], roots: Sequence[Node]) -> list[Node]:
 
 
 def _number(number: float, like: Node) -> Node:
-    return Node(None, (), (), like.dtype, np.array(number, like.dtype))
+    return constant_node(np.array(number, like.dtype))
 
 
 def _as_formula(node: Node, before: list[Node]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from chunkdiff.compiler.operations import Assemble, Lanes, Place, Spread
 from chunkdiff.compiler.tangents.graph import Graph, joint_shape, size
-from chunkdiff.modes.recording import Node, compact
+from chunkdiff.modes.recording import Node, compact, constant_node
 from chunkdiff.primitives import Shape
 from chunkdiff_kernels.executor.moves import NOWHERE
 
@@ -184,7 +184,7 @@ class Forms:
         if dtype not in self._units:
             self._units[dtype] = np.eye(1, 2 * self.count, self.count, dtype)[0]  # each row is a window on it
         if (column, dtype) not in self._units:
-            row = self.graph.constant(self._units[dtype][self.count - column :][: self.count])
+            row = constant_node(self._units[dtype][self.count - column :][: self.count])
             self._units[column, dtype] = self._this_pass(row) if self.in_passes else row
         return self._units[column, dtype]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from chunkdiff.compiler.operations import Contract, Suspect
-from chunkdiff.modes.recording import Finite, Node, Recording, compact
+from chunkdiff.modes.recording import Finite, Node, Recording, compact, constant_node
 from chunkdiff.primitives import ELEMENTWISE, Broadcast, Cast, Index, Reshape, Shape, Sum, Transpose
 
 
@@ -50,12 +50,8 @@ class Graph:
     def number(self, number: float, dtype: np.dtype) -> Node:
         key = (number, math.copysign(1, number), dtype)
         if key not in self._constants:
-            self._constants[key] = self.constant(np.array(number, dtype))
+            self._constants[key] = constant_node(np.array(number, dtype))
         return self._constants[key]
-
-    @staticmethod
-    def constant(array: np.ndarray) -> Node:
-        return Node(None, (), array.shape, array.dtype, array)
 
     def make(
         self, primitive: Any, args: tuple[Node, ...], shape: Shape, dtype: np.dtype | None = None
@@ -66,7 +62,7 @@ class Graph:
             return self.recording.node(primitive, args, shape, dtype or args[0].dtype)
         key = (primitive, args)
         if key not in self._constants:
-            self._constants[key] = self.constant(np.asarray(primitive.evaluate(*[a.constant for a in args])))
+            self._constants[key] = constant_node(np.asarray(primitive.evaluate(*[a.constant for a in args])))
         return self._constants[key]
 
     def apply(self, function: Callable[..., Any], a: Node, b: Node) -> Node:
@@ -111,14 +107,14 @@ class Graph:
         if type(node.primitive) is Broadcast:
             return self.compact(node.args[0])
         if node.constant is not None and node.shape and (small := compact(node.constant)).shape != node.shape:
-            node = self._constants.setdefault(node, self.constant(small))
+            node = self._constants.setdefault(node, constant_node(small))
         return self.reshape(node, ()) if node.shape and size(node.shape) == 1 else node
 
     def contiguous(self, node: Node) -> Node:
         """A constant laid out so that loops along its last axis vectorise."""
         if node.constant is None or node.constant.strides[-1] == node.dtype.itemsize:
             return node
-        return self._constants.setdefault(("rows", node), self.constant(np.ascontiguousarray(node.constant)))
+        return self._constants.setdefault(("rows", node), constant_node(np.ascontiguousarray(node.constant)))
 
     def rearrange(self, primitive: Any, node: Node, before: Shape, after: Shape) -> Node:
         """A view of `node` broadcast to `before`, with the axes that it stays broadcast along cut again."""

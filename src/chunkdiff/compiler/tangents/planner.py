@@ -11,7 +11,7 @@ from chunkdiff.compiler.tangents import moves, slopes, sums
 from chunkdiff.compiler.tangents.forms import ONE, Form, Forms, row_strides
 from chunkdiff.compiler.tangents.graph import Graph, size
 from chunkdiff.errors import UnrecordableError
-from chunkdiff.modes.recording import Node
+from chunkdiff.modes.recording import Node, constant_node
 from chunkdiff.modes.taped import Step, Tape
 from chunkdiff_kernels.executor.moves import NOWHERE
 
@@ -134,7 +134,7 @@ class Planner:
         """Each row as the sum of the few that are added to it, which keeps the form narrow."""
         if rows is None:
             return None
-        graph, targets = self.graph, rows.ravel() % after[0]
+        targets = rows.ravel() % after[0]
         counts = np.bincount(targets, minlength=after[0])
         if counts.max() * after[0] > 8 * (targets.size + after[0]):
             return None
@@ -145,7 +145,7 @@ class Planner:
         wide = (*sources.shape, *after[1:])
         form = moves.viewed(self.forms, form, p.Reshape(flat), before, flat, dtype)
         form = moves.linear(self.forms, form, p.Embed((slice(-1),), padded), (), (flat, padded), dtype)
-        form = moves.linear(self.forms, form, p.Take(), (graph.constant(sources),), (padded, wide), dtype)
+        form = moves.linear(self.forms, form, p.Take(), (constant_node(sources),), (padded, wide), dtype)
         form = self._sum(form, wide, [1], dtype)
         return moves.viewed(self.forms, form, p.Reshape(after), (after[0], 1, *after[1:]), after, dtype)
 

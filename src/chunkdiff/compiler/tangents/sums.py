@@ -7,7 +7,7 @@ import numpy as np
 from chunkdiff.compiler.tangents.forms import Form, Forms, Term
 from chunkdiff.compiler.tangents.graph import joint_shape, size, varies, with_length
 from chunkdiff.compiler.tangents.slopes import watch_folding
-from chunkdiff.modes.recording import Node
+from chunkdiff.modes.recording import Node, constant_node
 from chunkdiff.primitives import Shape
 
 _ROOMY = 1 << 22  # entries of a block that is made once and serves all passes
@@ -106,6 +106,6 @@ def _widened(forms: Forms, term: Term, factor: Node | None, length: int, axis: i
     for each in sorted(factors, key=lambda each: size(each.shape)):
         entries = graph.times(entries, graph.transpose(graph.reshape(each, padded(each.shape)), order))
     if entries is None:
-        entries = graph.constant(np.ones((1,) * rank, dtype))
+        entries = constant_node(np.ones((1,) * rank, dtype))
     full = graph.broadcast(entries, (*entries.shape[:-2], *table.shape[-2:]))
     return forms.term(wider, graph.reshape(full, side_by_side(full.shape)), (number, None if inner else node))

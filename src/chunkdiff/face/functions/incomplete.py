@@ -16,6 +16,7 @@ from chunkdiff.face.functions.implicit import implicit
 from chunkdiff.face.functions.linalg_tools import constant, everywhere, floats, restated
 from chunkdiff.face.registry import HANDLERS
 from chunkdiff.primitives import apply
+from chunkdiff_kernels.rules import RULES
 
 Function = Callable[..., Any]
 _LARGEST_SHAPE = 1e7  # the terms needed grow as its square root, and the digits left fall
@@ -98,24 +99,19 @@ def _in_shapes(function: np.ufunc, is_inside: Function, stand_in: Function) -> N
     HANDLERS[function] = handler
 
 
-def _inverse(inverse: np.ufunc, forward: Function, log_density: Function, sign: int = 1) -> Function:
+def _inverse(inverse: np.ufunc, function: np.ufunc, forward: Function) -> Function:
+    """`inverse` undoes `function` in its last operand, and `forward` has that function's derivatives."""
+    density: Any = RULES[function].slopes[-1]
+
     def stand_in(*operands: Any) -> Any:
         *shapes, level = operands
         root = inverse(*map(constant, operands))
-        slope = sign * np.exp(log_density(*map(constant, shapes), root))
+        slope = density(*map(constant, shapes), root, constant(level))
         return wrap(
-            implicit(unwrap_array(root), lambda x: unwrap((sign * forward(*shapes, wrap(x)) - level) / slope))
+            implicit(unwrap_array(root), lambda x: unwrap((forward(*shapes, wrap(x)) - level) / slope))
         )
 
     return stand_in
-
-
-def _log_gamma_density(a: Any, x: Any) -> Any:
-    return sp.xlogy(a - 1, x) - x - sp.gammaln(a)
-
-
-def _log_beta_density(a: Any, b: Any, x: Any) -> Any:
-    return sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b)
 
 
 def _positive(x: Any) -> Any:
@@ -130,9 +126,9 @@ _in_shapes(sp.gammainc, _positive, _gamma)
 _in_shapes(sp.gammaincc, _positive, lambda a, x: -_gamma(a, x))
 _in_shapes(sp.chdtr, _positive, lambda v, x: _gamma(v / 2, x / 2))
 _in_shapes(sp.chdtrc, _positive, lambda v, x: -_gamma(v / 2, x / 2))
-_in_shapes(sp.gammaincinv, _proper, _inverse(sp.gammaincinv, _gamma, _log_gamma_density))
-_in_shapes(sp.gammainccinv, _proper, _inverse(sp.gammainccinv, _gamma, _log_gamma_density, -1))
+_in_shapes(sp.gammaincinv, _proper, _inverse(sp.gammaincinv, sp.gammainc, _gamma))
+_in_shapes(sp.gammainccinv, _proper, _inverse(sp.gammainccinv, sp.gammaincc, lambda a, x: -_gamma(a, x)))
 _in_shapes(sp.betainc, _proper, _beta)
 _in_shapes(sp.betaincc, _proper, lambda a, b, x: -_beta(a, b, x))
-_in_shapes(sp.betaincinv, _proper, _inverse(sp.betaincinv, _beta, _log_beta_density))
+_in_shapes(sp.betaincinv, _proper, _inverse(sp.betaincinv, sp.betainc, _beta))
 _in_shapes(sp.stdtr, lambda t: _positive(t * t), _student)
